@@ -16,9 +16,9 @@ from whodid._core.log.checkpoint import Checkpoint
 from whodid._core.receipt import Receipt, Submission
 from whodid._ledger.ledger import Checked, Ledger, merge, read_lines
 from whodid._store.folder import OBJECTION
+from whodid._system.processes import tune_memory
 from whodid_api import logs
 from whodid_api.channel import Frames, frame
-from whodid_api.workers import tune_gc
 
 type Request = tuple[list[bytes], list[Checked], int | None]
 """Lines, what checking each gave and, if they want proofs, the size of the last checkpoint that the sender saw.
@@ -44,7 +44,7 @@ def run(folder: str) -> None:
     """Answers requests on its standard input, which is a socket, until it is sent None."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals every process, and draining needs this.
     logs.install()
-    tune_gc()
+    tune_memory()
     frames, signing = Frames(), False
     with socket.socket(fileno=os.dup(0)) as channel, ExitStack() as stack:
         ledger = cache(lambda: stack.enter_context(Ledger(folder)))  # If it cannot be opened, that is the answer.

@@ -17,10 +17,10 @@ import uvloop
 from whodid._admin.operations.settings import ServiceSettings
 from whodid._core import limits
 from whodid._core.errors import Malformed, Unavailable
+from whodid._system.processes import tune_memory
 from whodid_api import logs
 from whodid_api.app import create_app
 from whodid_api.connections import Connection, ConnectionLimiter
-from whodid_api.workers import tune_gc
 
 _BACKLOG = 2048
 _FINISH_SECONDS, _STOP_SECONDS = 20, 28  # Orchestrators commonly allow 30 before they kill.
@@ -48,7 +48,7 @@ def serve(folder: Path, settings: ServiceSettings, announce: Callable[[str], Non
             shared = dict(state or {})
             if forwarder := shared["service"].forwarder:
                 forwarder.election.listening = (*listener.getsockname()[:2], tls is not None)
-            tune_gc()
+            tune_memory()
             await Server(config, listener, tls, shared, announce).serve()
 
     logs.install()

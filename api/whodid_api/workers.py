@@ -3,7 +3,6 @@
 __lazy_modules__ = ["whodid_api.notices"]
 
 import asyncio
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,17 +13,15 @@ from whodid._core.codec import to_json
 from whodid._core.errors import WhodidError
 from whodid._ledger import queries
 from whodid._ledger.ledger import Checked, Ledger
-from whodid._system.processes import Pool, lower_priority
+from whodid._system.processes import Pool, become_helper
 from whodid_api.notices import Notices, Topic, notices_in
-
-_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class Workers(Pool):
     """A pool for the event loop."""
 
     def __init__(self, size: int) -> None:
-        super().__init__(size, "a worker process died; try again", _set_up)
+        super().__init__(size, "a worker process died; try again", become_helper)
 
     async def run[T](self, function: Callable[..., T], *args: Any) -> T:
         return await asyncio.wrap_future(self.submit(function, *args))
@@ -61,14 +58,3 @@ _open = cache(Ledger)
 @cache
 def _open_replica(folder: str, url: str) -> Replica:
     return Replica(_open(folder), url)
-
-
-def _set_up() -> None:
-    tune_gc()
-    lower_priority()
-
-
-def tune_gc() -> None:
-    """Tunes the garbage collector: imported objects are permanent, and requests make few reference cycles."""
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -28,7 +28,7 @@ def test_any_two_spellings_match_and_the_index_never_rules_a_match_out(seed):
         plain = chance.choice([f"x{word}", f"{word}@mail.example", f"{word}.example/päth"])
         value, text = Value(respelt(chance, plain)), Text(f"Some words, then {respelt(chance, plain)}. More")
         assert value.is_in(text)
-        assert all(terms.vocabulary(text.folded).intersection(clause) for clause in terms.ends(value.joined))
+        assert all(terms.vocabulary(text.folded).terms().intersection(clause) for clause in terms.ends(value.joined))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_where_content_holds_a_value(content, place):
     st.lists(st.sampled_from([*"a1 \n.,é\\", "\\n", "%20", "%25", "%c3%a9", "&amp;", "&#46;", "\\u00e9"])).map("".join)
 )
 def test_content_is_indexed_under_what_its_escapes_stand_for(text):
-    assert terms.of_content(text) == set(terms.words(with_unescaped(text)))
+    assert terms.of_content(text).terms() == set(terms.words(with_unescaped(text)))
 
 
 def test_a_letter_newer_than_the_tables_keeps_its_case():

@@ -134,7 +134,7 @@ def values(_):
         for _, field in strict.fields(content)[:20]:
             assert strict.Prose(field).holds(field)
         assert all(strict.links(content))
-        assert terms.vocabulary(content) == set(terms.words(content))
+        assert terms.vocabulary(content).terms() == set(terms.words(content))
         for clue in clues_in({"to": value, "body": content[:2000]}, value)[:20]:
             clue.is_plainly_in(suspected.text), clue.value.is_within(suspected.text), clue.is_telling
             if clue.is_in(suspected.text):

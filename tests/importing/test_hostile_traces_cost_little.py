@@ -165,4 +165,4 @@ def test_a_batch_ends_at_its_count_or_its_size():
 @given(st.text("aZ019 .,'<=-_\n\u0338\u0301é中ß\uff11\uff0e\u1680\xa0", max_size=30) | st.text())
 @example("4,200.50EUR and 1.5, " + "x" * 70 + " \ud83d")
 def test_content_is_indexed_under_all_of_its_words(text):
-    assert terms.vocabulary(text) == set(terms.words(text))
+    assert terms.vocabulary(text).terms() == set(terms.words(text))

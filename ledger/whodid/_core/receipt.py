@@ -17,8 +17,11 @@ class Submission(msgspec.Struct, gc=False):
     """The bytes to store, and the terms to index it under."""
     since: int | None = None
     """If the sender wants proofs: the size of the last checkpoint that it saw, or 0."""
-    posted: bytes | None = None
-    """The attachment before any masking. It is judged, and never stored."""
+    line: bytes = b""
+
+    def posted(self) -> bytes | None:
+        """The attachment before any masking. It is judged, and never stored."""
+        return attachment_of(self.line) if self.attachment else None
 
 
 class Receipt(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,7 +48,7 @@ def to_line(token: bytes, attachment: bytes | None) -> bytes:
 
 
 def token_of(line: bytes) -> bytes:
-    return line.partition(b" ")[0]
+    return line[:at] if (at := line.find(b" ")) >= 0 else line
 
 
 def attachment_of(line: bytes) -> bytes:
@@ -60,4 +63,4 @@ def attachment_of(line: bytes) -> bytes:
 
 def read_line(line: bytes, prepared: tuple[bytes, str] | None = None, since: int | None = None) -> Submission:
     """Reads a line that `Ledger.prepare_lines` passed, given what that made of its attachment."""
-    return Submission(parse(token_of(line)), prepared, since, attachment_of(line) if prepared else None)
+    return Submission(parse(token_of(line)), prepared, since, line)

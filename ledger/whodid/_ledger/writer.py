@@ -189,7 +189,7 @@ class Writer:
         self._rows += added
         fact, decision = ruling.fact, ruling.decision
         if submission.attachment and _keeps_content(ruling):
-            kept = self._secrets.mask(fact, event.payload, submission.posted or b"", submission.attachment)
+            kept = self._secrets.mask(fact, submission, submission.attachment)
             self._attachments.append((fact.index, *kept))
         version = decision.current if fact.reason == "conflict" else None
         if fact.kind == "read" and not fact.refused:

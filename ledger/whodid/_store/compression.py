@@ -4,6 +4,7 @@ Encryption hides no length, and a compressed length tells how much the content r
 a size class, and short content, where each byte saved would tell the most, is left as it is.
 """
 
+import threading
 from compression import zstd
 
 _SHORTEST = 512
@@ -13,11 +14,19 @@ _LEVEL = 1
 _MAGIC = b"\x28\xb5\x2f\xfd"  # RFC 8878, section 3.1.1. No attachment starts so, masked or not.
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstd.ZstdCompressor(_LEVEL)  # Making one takes as long as compressing 2 KB.
+
+
+_own = _PerThread()
+
+
 def compress(data: bytes) -> bytes:
     """A Zstandard frame and then zeros, or `data` itself if that is no longer."""
     if len(data) < _SHORTEST:
         return data
-    frame = zstd.compress(data, _LEVEL)
+    frame = _own.compressor.compress(data, zstd.ZstdCompressor.FLUSH_FRAME)
     least = max(len(frame), len(data) // _MOST_SHRINKING + 1)
     step = max(_SMALLEST_STEP, 1 << (least.bit_length() - 1 - _CLASS_BITS))
     size = least + -least % step

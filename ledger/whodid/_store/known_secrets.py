@@ -20,6 +20,7 @@ from whodid._core.content.values.clues import Kind, clues_in
 from whodid._core.content.values.escapes import unescaped
 from whodid._core.errors import Malformed, Tampered
 from whodid._core.events.fields import Payload
+from whodid._core.receipt import Submission
 from whodid._core.rules.custody import custody_of
 from whodid._core.rules.fact import Fact
 from whodid._core.rules.state import Grant, State
@@ -50,14 +51,14 @@ class KnownSecrets:
         if len(self._tasks) > _TASKS or custody_of(self._state).last_erasure >= self._since:
             self._tasks, self._since = {}, self._state.size
 
-    def mask(self, fact: Fact, payload: Payload, posted: bytes, prepared: tuple[bytes, str]) -> tuple[bytes, str]:
+    def mask(self, fact: Fact, submission: Submission, prepared: tuple[bytes, str]) -> tuple[bytes, str]:
         """What to store and index for a new event: `prepared`, unless that still shows a known credential."""
         if fact.task is None:
             return prepared
         if fact.task < self._since and fact.task not in self._tasks:
             self._reread(fact.task)
         if known := self._held_by_signer(fact, self._tasks.get(fact.task)):
-            prepared = self._without(known, payload, posted) or prepared
+            prepared = self._without(known, submission.event.payload, submission.posted() or b"") or prepared
         if self._token_term in prepared[1]:
             self._note(fact, decompress(prepared[0]))
         return prepared

@@ -73,7 +73,7 @@ class Finder:
         self,
         content: SourceContent,
         event: Event,
-        posted: bytes | None,
+        posted: Callable[[], bytes | None],
         settle: Callable[[], None] = lambda: None,
         *,
         dry_run: bool = False,
@@ -124,9 +124,9 @@ class Finder:
 
     @cached_property
     def _kept(self) -> masked.Kept | None:
-        if self._posted is None:
+        if (posted := self._posted()) is None:
             return None
-        attachment = unpack(self._posted, self._request.attachment)
+        attachment = unpack(posted, self._request.attachment)
         return masked.checked(self._content.secret, attachment, masked.Signed.of(self._request))
 
     def _values_of(self, argument: str | None) -> list[Value]:

@@ -7,11 +7,11 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 from itertools import filterfalse
-from typing import Any
+from typing import Any, NamedTuple
 
 from blake3 import blake3
 
-from whodid._core.content.values.escapes import with_unescaped
+from whodid._core.content.values.escapes import escaped_words, with_unescaped
 from whodid._core.content.values.words import AMOUNT, digits_of, split
 from whodid._core.content.values.words import fold as fold
 from whodid._core.events.event import Event
@@ -23,7 +23,8 @@ from whodid._core.rules.fact import OBSERVED_PREFIX, Fact
 _SEPARATED = re.compile(r"[.,'](?<=[0-9].)[0-9]")
 _SEPARATED_BYTES = re.compile(_SEPARATED.pattern.encode())
 _SITE = re.compile(r"https://[^/?]+")
-LONGEST_WORD = 64
+WORD, LONGEST_WORD = "w", 64
+_STRETCH_BYTES = 8192
 # No term spans any other ASCII character. Three of these join amounts, and three compose with U+0338.
 _INTO_PIECES = re.sub(rb"[^a-z0-9.,'<=>\x80-\xff]", b" ", bytes(range(256)).lower())
 _INTO_WORDS = re.sub(rb"[^a-z0-9]", b" ", bytes(range(256)))
@@ -84,26 +85,38 @@ def words(text: str) -> list[str]:
     return found
 
 
-def of_content(text: str) -> set[str]:
+class Vocabulary(NamedTuple):
+    """The terms of some content. Most are short words that recur, so those are left as they were found."""
+
+    plain: set[bytes]
+    """Words in ASCII. The term for one is `WORD` and its first `LONGEST_WORD` letters."""
+    others: set[str]
+
+    def terms(self) -> set[str]:
+        return {WORD + word[:LONGEST_WORD].decode() for word in self.plain} | self.others
+
+
+def of_content(text: str) -> Vocabulary:
     """The words of `text`, and of what its escapes stand for."""
-    if "\\" in text or "%" in text or "&" in text:
-        text = with_unescaped("\n".join(set(text.split(" "))))  # Or one escape would bring its whole line again.
-    return vocabulary(text)
+    return vocabulary(text + "\n" + with_unescaped("\n".join(escaped)) if (escaped := escaped_words(text)) else text)
 
 
-def vocabulary(text: str) -> set[str]:
-    """The same terms as `words`, each once. Only pieces of `text` with an amount, or past ASCII, take the slow way."""
-    pieces = set(text.encode(errors="surrogatepass").translate(_INTO_PIECES).split())
-    foreign = set() if text.isascii() else set(filterfalse(bytes.isascii, pieces))
-    pieces -= foreign
-    found = set(b" ".join([b"", *pieces]).translate(_INTO_WORDS).replace(b" ", b" w").decode().split())
-    found.discard("w")
-    if max(map(len, found), default=0) > 1 + LONGEST_WORD:
-        found = {term[: 1 + LONGEST_WORD] for term in found}
-    amounts = filter(_SEPARATED_BYTES.search, filterfalse(bytes.isalnum, pieces))
-    for group in (foreign, amounts):
-        found.update(words(b" ".join(group).decode(errors="surrogatepass")))
-    return found
+def vocabulary(text: str) -> Vocabulary:
+    """The same terms as `words`. Only pieces of `text` with an amount, or past ASCII, take the slow way."""
+    data, pieces, start = text.encode(errors="surrogatepass").translate(_INTO_PIECES), set[bytes](), 0
+    while start < len(data):  # In stretches, whose pieces stay in the processor's cache.
+        end = data.find(b" ", start + _STRETCH_BYTES) + 1 or len(data)
+        pieces.update(data[start:end].split())
+        start = end
+    mixed = [*filterfalse(bytes.isalnum, pieces)]
+    pieces.difference_update(mixed)
+    in_ascii = [*filter(bytes.isascii, mixed)]
+    pieces.update(b" ".join(in_ascii).translate(_INTO_WORDS).split())
+    others = set[str]()
+    for group in (filterfalse(bytes.isascii, mixed), filter(_SEPARATED_BYTES.search, in_ascii)):
+        if joined := b" ".join(group):
+            others.update(words(joined.decode(errors="surrogatepass")))
+    return Vocabulary(pieces, others)
 
 
 def sought(text: str) -> list[str]:

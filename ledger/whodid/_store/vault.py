@@ -15,15 +15,15 @@ from whodid._core.content.values import strict
 from whodid._core.errors import Malformed, Tampered
 from whodid._core.events.fields import Payload
 from whodid._store import terms
+from whodid._store.blinding import Blinder
 from whodid._store.compression import compress, decompress
 from whodid._store.database import Database
 
 MASKED_FIELD = "masked field"
 """Stands in for the `field_term` of a field that held a credential."""
 
-_NONCE_BYTES, _TERM_BYTES = 12, 7
+_NONCE_BYTES = 12
 _FIELD_CHARACTERS = 256
-_KNOWN_TERMS = 65_536
 
 
 class Prepared(NamedTuple):
@@ -59,8 +59,8 @@ class Vault:
         self._key = content_key
         self.digest_secret = self.derive("digests")
         """What enrolled actors share, to key the digests of values."""
-        self._search_key = self.derive("search")
-        self._known: dict[str, str] = {}
+        self._blind_terms = Blinder(self.derive("search"))
+        self._blind_words = Blinder(self.derive("search"), terms.WORD.encode(), terms.LONGEST_WORD)
 
     def put(self, db: Database, attachments: Sequence[tuple[int, bytes, str]]) -> None:
         """Each is an entry's index, and the bytes and terms that `prepare` gave."""
@@ -134,28 +134,19 @@ class Vault:
 
     def terms_of(self, attachment: Attachment, reading: values.Reading | None = None) -> str:
         reading = reading or attachment.reading()
-        found = terms.of_content(reading.text())
         fields = {text for _, text in reading.fields}
+        words, found = terms.of_content("\n".join([*fields, *reading.names]))
         found.update([MASKED_FIELD if "[masked:" in text else field_term(text) for text in fields])
         found.update(map(subject_term, subjects_of(attachment)))
         if attachment.on_behalf_of:
             found.add(person_term(attachment.on_behalf_of))
         if attachment.fingerprint:
             found.add(attachment.fingerprint)
-        return self._blinded(found)
+        others = self._blind_terms({term.encode(errors="replace") for term in found})
+        return f"{self._blind_words(words)} {others}".strip()
 
     def blind(self, term: str) -> str:
-        return self._known.get(term) or self._blinded({term})
-
-    def _blinded(self, plain: set[str]) -> str:
-        """The keyed hash of each term, separated by spaces."""
-        if len(known := self._known) > _KNOWN_TERMS:
-            known = self._known = {}  # Not cleared: another thread may be reading it.
-        hasher = blake3(key=self._search_key)
-        for term in plain.difference(known):
-            hasher.reset()  # It keeps the key, and takes half as long as making another.
-            known[term] = hasher.update(term.encode(errors="replace")).hexdigest(_TERM_BYTES)
-        return " ".join(map(known.__getitem__, plain))
+        return self._blind_terms({term.encode(errors="replace")})
 
     def derive(self, purpose: str) -> bytes:
         return blake3(self._key, derive_key_context=f"whodid 2027-01 {purpose}").digest()

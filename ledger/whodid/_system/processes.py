@@ -4,6 +4,7 @@
 from the current folder, which may be the one under audit.
 """
 
+import gc
 import importlib
 import os
 import pickle
@@ -24,6 +25,8 @@ type Process = subprocess.Popen[bytes]
 
 _PARENT_CHECK_SECONDS = 0.25
 _NICENESS = 10
+_ALLOCATIONS_PER_COLLECTION = 50_000
+_REUSED_BYTES = 8 * 2**20
 
 
 def start(main: Callable[..., None], *args: str, stdin: int, stdout: int | None = None) -> Process:
@@ -83,8 +86,18 @@ class Pool:
         return start(_serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def lower_priority() -> None:
+def tune_memory() -> None:
+    """For a process that runs long and is whodid's own. Imported objects are permanent, and work makes few cycles."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # Once it has freed so large a block, glibc reuses memory up to that size, where it would map new pages for each
+    # large message. See M_MMAP_THRESHOLD in mallopt(3).
+    bytes(_REUSED_BYTES)
+
+
+def become_helper() -> None:
     """For workers whose parent does the part that cannot be shared out: where cores are few, that goes first."""
+    tune_memory()
     if sys.platform != "win32":
         os.nice(_NICENESS)
 

@@ -15,7 +15,7 @@ from whodid._core.evidence.report import BadEntry
 from whodid._store.folder import Folder
 from whodid._store.sqlite import Sqlite
 from whodid._store.vault import Vault
-from whodid._system.processes import Pool, lower_priority
+from whodid._system.processes import Pool, become_helper
 
 type Job = list[tuple[int, bytes, Payload | None]]
 """Entries' indexes, each with its attachment and its event's payload."""
@@ -32,7 +32,7 @@ class ContentCheck:
 
     def __init__(self, folder: Folder, index: Sqlite | None) -> None:
         self._folder, self._index = folder, index
-        self._pool = Pool(_READERS, "a process that was checking content died", lower_priority)
+        self._pool = Pool(_READERS, "a process that was checking content died", become_helper)
         self._job: Job = []
         self._running: deque[Future[Terms]] = deque()
         self._bytes = self._job_from = 0

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from whodid._core.errors import WhodidError
 from whodid._core.events import jws
-from whodid._system.processes import Pool, lower_priority
+from whodid._system.processes import Pool, become_helper
 
 type Forgery = tuple[int, str] | None
 """The position of the first token that fails, and why."""
@@ -29,7 +29,7 @@ class Checkers:
     """How many lists to submit ahead, to keep every checker busy."""
 
     def __init__(self) -> None:
-        self._pool = Pool(_CHECKERS, "a process that was checking signatures died", lower_priority)
+        self._pool = Pool(_CHECKERS, "a process that was checking signatures died", become_helper)
         self._submitted = 0
 
     def submit(self, tokens: list[bytes | None]) -> Future[Forgery]:

@@ -48,7 +48,7 @@ def check(view: View, *, payload: str, actor: str | None = None, attachment: str
     sources = SourceContent(
         view.db, view.state, lambda: view.vault, view.tree.leaf, unmasks=view.reader in (None, signer)
     )
-    ruling = decide(view.state, event, view.now, view.config, Finder(sources, event, posted, dry_run=True))
+    ruling = decide(view.state, event, view.now, view.config, Finder(sources, event, lambda: posted, dry_run=True))
     entry, current = ruling.entry, ruling.decision.current
     labelled = [fact for _, fact in ruling.decision.parents if fact.labels] if entry.reason == "label_blocked" else []
     return {

@@ -31,6 +31,17 @@ def with_unescaped(text: str) -> str:
     return "\n".join(spellings)
 
 
+def escaped_words(text: str) -> set[str]:
+    """What stands between two spaces and may have an escape. The rest of a long line need not be read twice."""
+    found = set()
+    for mark in "\\%&":
+        end = 0
+        while (at := text.find(mark, end)) >= 0:
+            start, end = text.rfind(" ", 0, at) + 1, text.find(" ", at) + 1 or len(text)
+            found.add(text[start:end])
+    return found
+
+
 def unescaped(text: str) -> str:
     """`text` with every layer of escapes undone."""
     for _ in range(_LAYERS):

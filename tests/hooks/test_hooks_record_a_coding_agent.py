@@ -64,8 +64,8 @@ def test_an_edit_holds_the_file_before_and_after_and_a_person_s_change_has_no_wr
     host.use("Edit", edit, {}, lambda: path.write_text("a\nby a person\nc\n"))
     host.use("Read", {"file_path": str(path), "limit": 1}, {"file": {"content": "a"}})
     assert [host.content(one) for one in host.events("write")] == [
-        {"text": "a\nb\n", "args": {"before": ""}},
-        {"text": "a\nby a person\nc\n", "args": {"before": "a\nby a person\nb\n"}},
+        {"text": "a\nb\n", "args": {"before": "", "done": True}},
+        {"text": "a\nby a person\nc\n", "args": {"before": "a\nby a person\nb\n", "done": True}},
     ]
     assert not host.events("read")[0]["source"]
 
@@ -129,7 +129,7 @@ def test_events_that_come_twice_late_or_together_are_logged_once(hosts):
         host.send("Stop")
     counts = {kind: len(host.events(kind)) for kind in ("handoff", "act", "outcome", "write", "return")}
     assert counts == {"handoff": 1, "act": 6, "outcome": 6, "write": 1, "return": 1}
-    assert host.content(host.events("write")[0])["args"] == {"before": "x = 1\ny = 1\n"}
+    assert host.content(host.events("write")[0])["args"] == {"before": "x = 1\ny = 1\n", "done": True}
 
 
 def test_a_call_seen_by_the_hook_and_the_proxy_is_logged_once(hosts, world, tmp_path):

@@ -5,9 +5,13 @@ import sys
 
 import pytest
 
+from coding_host import until
 from integrations.proxied import PEERS, Proxied, logged, text_of
+from whodid._admin.policy import typed
+from whodid._client.content_digests import commit
 from whodid.integrations.hooks.installation import SealedFiles
 from whodid.integrations.local import note_call
+from world import refusal
 
 pytestmark = pytest.mark.one_store
 
@@ -21,11 +25,16 @@ def filesystem(world, tmp_path, scope=()):
 
 
 @pytest.mark.parametrize(
-    ("hooked", "proxied", "author"),
-    [((), (), "claude-code/Plan"), (["* *"], ["* *"], "claude-code/Plan"), (["call *"], (), "mcp/agent")],
+    ("hooked", "proxied", "writers"),
+    [
+        ((), (), 1),
+        (["* *"], ["* *"], 1),
+        (["call *"], (), 1),
+        ((), [{"action": "*", "resource": "*", "unless": ["secret"]}], 2),
+    ],
 )
-def test_a_file_written_through_the_proxy_has_one_write_by_the_agent_that_called(
-    hosts, world, tmp_path, hooked, proxied, author
+def test_a_file_written_through_the_proxy_is_blamed_on_the_agent_that_called(
+    hosts, world, tmp_path, hooked, proxied, writers
 ):
     host = hosts(scope=hooked)
     paths = [host.project / "app.py", tmp_path / "outside.py"]
@@ -38,8 +47,8 @@ def test_a_file_written_through_the_proxy_has_one_write_by_the_agent_that_called
                 assert text_of(proxy.call("write_file", **arguments)) == "ran write_file"
 
             assert host.use("mcp__fs__write_file", arguments, "done", write, **WORKER) is None
-    writes = [(one["actor"], one["resource"]) for one in host.events("write", verdict="accepted")]
-    assert writes == [(author, f"file://{path}") for path in paths]
+    assert len(host.events("write")) == writers * len(paths)  # A proxy must judge its own conditions.
+    assert [authors(world, path) for path in paths] == [["claude-code/Plan"]] * 2
 
 
 def test_a_condition_on_one_tool_does_not_log_another_twice(world, tmp_path):
@@ -80,3 +89,69 @@ def test_the_helper_keeps_no_content_of_a_session_that_has_ended(hosts):
     assert "Dorothea" in str(kept()["sessions"]) and kept()["signed"] == []
     host.send("SessionEnd")
     assert "Dorothea" not in str(kept())
+
+
+def restrain(world, actor, how, ceiling):
+    """As an admin or a responder would, while the agent works."""
+    if how == "ceiling":
+        world.admin.post("amend", name=actor, roles=["agent"], ceiling=typed.rules(ceiling))
+    elif how == "quarantine":
+        world.admin.post("quarantine", actor=actor)
+    else:
+        world.admin.post("revoke", target=world.ask("find", kind="handoff")["events"][0]["id"])
+
+
+def authors(world, path):
+    return [one["author"] for one in world.ask("lines", path=str(path), text=path.read_text())["lines"]]
+
+
+@pytest.mark.parametrize("how", ["ceiling", "quarantine", "revocation"])
+def test_what_the_ledger_forbids_does_not_run_under_a_hook_with_no_scope(hosts, world, how):
+    host = hosts()
+    host.prompt("Go.")
+    assert host.fetch("https://münchen.example/a/../b", "No rule could allow this address.") is None
+    host.drain()
+    restrain(world, "claude-code/agent", how, [f"write file://{host.project}/ok.py"])
+    assert [host.write("app.py", "x = 1\n"), host.shell("touch made")] == ["deny", "deny"]
+    assert host.write("ok.py", "x = 1\n") == (None if how == "ceiling" else "deny"), host.reason
+
+
+@pytest.mark.parametrize("how", ["ceiling", "quarantine", "revocation"])
+def test_nor_through_a_proxy_with_no_scope(world, tmp_path, how):
+    with Proxied(world.path, tmp_path) as proxy:
+        assert text_of(proxy.call("pay")) == "ran pay"
+        until(lambda: logged(world, "outcome"))
+        restrain(world, "mcp/agent", how, ["call tool://search"])
+        assert text_of(proxy.call("pay")).startswith("Blocked by whodid")
+        assert (text_of(proxy.call("search")) == "ran search") == (how == "ceiling")
+        assert sum('"pay"' in line for line in proxy.received()) == 1
+
+
+def test_a_ceiling_s_request_for_approval_can_be_answered_with_no_scope(hosts, world):
+    host = hosts()
+    host.prompt("Go.")
+    host.drain()
+    restrain(world, "claude-code/agent", "ceiling", ['{"action": "call", "resource": "*", "approval": true}'])
+    assert host.shell("touch made") == "deny"
+    world.cli("approve", host.reason.split()[-1])
+    assert host.shell("touch made") is None
+
+
+def test_a_write_that_was_refused_and_still_happened_keeps_its_lines(hosts, world):
+    host = hosts(scope=["call *"])
+    (path := host.project / "app.py").write_text("by_hand = 1\n")
+    assert host.write("app.py", "by_hand = 1\ndenied = 2\n") == "deny"
+    host.sh("echo 'denied = 2' >> app.py")
+    assert host.shell("echo 'by_command = 3' >> app.py") is None
+    assert [one["verdict"] for one in host.events("write")] == ["refused"] * 2
+    assert authors(world, path) == [None, None, "claude-code/agent"]
+    assert "out_of_scope" in (shown := world.cli("blame", f"{path}:3").stdout) and "echo 'by_command" in shown
+
+
+def test_a_refused_write_takes_no_line_from_an_accepted_one(world, tmp_path):
+    (path := tmp_path / "app.py").write_text("first = 1\nsecond = 2\n")
+    world.task("author").write(f"file://{path}", "first = 1\n", before="")
+    other = world.task("other", ["read *"])
+    digest, attached = commit(other.client, path.read_text(), file=True, args={"before": "", "done": True})
+    assert refusal(other.post, "write", attached, resource=f"file://{path}", digest=digest) == "out_of_scope"
+    assert authors(world, path) == ["author", "other"]

@@ -20,9 +20,9 @@ def test_a_command_owns_what_it_changed_and_not_what_a_person_did(hosts, world, 
     host.sh("echo person >> a.py; echo mine > mine.py")
     host.shell("sed -i s/a/A/ a.py; rm b.py; echo c > c.py; printf '\\0' > binary; mkfifo pipe; touch mine.py")
     assert changes(host) == [
-        ("a.py", {"text": "A\nperson\n", "args": {"before": "a\nperson\n"}}),
-        ("b.py", {"text": "", "args": {"before": "b\n"}}),
-        ("c.py", {"text": "c\n", "args": {"before": ""}}),
+        ("a.py", {"text": "A\nperson\n", "args": {"before": "a\nperson\n", "done": True}}),
+        ("b.py", {"text": "", "args": {"before": "b\n", "done": True}}),
+        ("c.py", {"text": "c\n", "args": {"before": "", "done": True}}),
     ]
     shown = world.ask("show", target=host.events("write")[0]["id"])
     assert shown["payload"]["inputs"] == [host.events("act")[1]["id"]]
@@ -51,4 +51,4 @@ def test_among_commands_that_overlap_the_one_that_names_a_file_owns_it_as_a_gues
     host.send("PostToolUse", **tests, tool_response={})
     host.send("PostToolUseFailure", **edit, error="Exit code 1")
     assert [one["actor"] for one in host.events("write")] == ["claude-code/Explore", "claude-code/Plan"]
-    assert changes(host)[1] == ("a.py", {"text": "x\n", "args": {"before": "", "inferred": True}})
+    assert changes(host)[1] == ("a.py", {"text": "x\n", "args": {"before": "", "done": True, "inferred": True}})

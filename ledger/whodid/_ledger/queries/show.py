@@ -15,7 +15,7 @@ from whodid._ledger.view import View
 from whodid._store import facts
 from whodid.answers.show import ContentState, Shown
 
-_NOTES_ON_A_WRITE = ("before", "inferred", "partial")
+_NOTES_ON_A_WRITE = ("before", "done", "inferred", "partial")
 """What a writer attaches for `lines`. A write signs no arguments, so there are none for these to contradict."""
 
 

@@ -13,7 +13,7 @@ import socket
 import sys
 import threading
 import time
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from pathlib import Path
 
 import msgspec
@@ -28,7 +28,7 @@ from whodid.integrations.hooks.backlog import Backlog
 from whodid.integrations.hooks.capture import Capture
 from whodid.integrations.hooks.installation import TERMS, Terms
 from whodid.integrations.hooks.steps import Step, Verdict, denial
-from whodid.integrations.local import note_call, writes_freely
+from whodid.integrations.local import note_call
 
 LOCK = "helper.pid"
 IDLE_SECONDS = 300
@@ -126,15 +126,17 @@ class Helper:
         pending, verdict = self._keep(step), Verdict()
         if step.kind == "before" and self._terms.scope:
             verdict = self._await(step, pending)
-        elif step.kind in ("prompt", "stop", "end") and not self._backlog.is_stalled():
-            wait([pending], _CATCH_UP_SECONDS)  # So that a question asked after the turn sees all of it.
+        elif step.kind in ("before", "prompt", "stop", "end") and not self._backlog.is_stalled():
+            # A ceiling may forbid the call, and a question asked after the turn should see all of it.
+            with contextlib.suppress(TimeoutError, Unavailable):
+                found = pending.result(_CATCH_UP_SECONDS)
+                verdict = found if step.kind == "before" else verdict
         if verdict.decision == "deny":
             with self._capturing:
                 self._capture.forget(step.call)
         elif step.kind == "before" and (tool := mcp_name(step.tool)):
             path = file_written_by(step.tool, step.arguments)
-            logs_write = path and writes_freely(self._terms.scope, path)
-            note_call(self._terms.ledger, tool, step.arguments, "write" if logs_write else "call")
+            note_call(self._terms.ledger, tool, step.arguments, "write" if path else "call")
         return verdict
 
     def _await(self, step: Step, pending: Future[Verdict]) -> Verdict:

@@ -21,6 +21,7 @@ from whodid.integrations.approval import question, request_of, with_approval
 from whodid.integrations.hooks.agents import Agents
 from whodid.integrations.hooks.session import Call, Spawn
 from whodid.integrations.hooks.steps import Change, Step, Verdict, denial
+from whodid.integrations.local import is_restrained
 
 _OPEN_CALLS = 256
 _OWN_PROMPTS = 1000
@@ -30,40 +31,37 @@ _SELF_APPROVAL = re.compile(r"\bwhodid(?:_cli)?[\"']?\s+(?:approve|hook)\b")
 
 
 class ToolCalls:
-    def __init__(self, agents: Agents, enforcing: bool) -> None:
-        self._agents, self._session, self._enforcing = agents, agents.session, enforcing
+    def __init__(self, agents: Agents, has_scope: bool) -> None:
+        self._agents, self._session, self._has_scope = agents, agents.session, has_scope
 
     def before(self, step: Step) -> Verdict:
         meant, task = meaning(step.tool, step.arguments, step.cwd), self._agents.task(step.agent)
         call, requests = Call(step.agent, task.id, files=step.files), list[ApprovalRequest]()
-        for judge in self._judgments(step, meant, task, call):
+        enforcing = self._has_scope or _is_restrained(task, meant)
+        for judge in self._judgments(step, meant, task, call, enforcing):
             try:
                 judge()
             except Refused as refusal:
-                if not self._enforcing:
+                if not enforcing:
                     break
                 if not (request := request_of(self._agents.principal, refusal)):
-                    return denial(refusal)
-                if not step.can_ask:
-                    return denial(f"{refusal}. Ask the user to answer the request {request['id'][:SHORT_ID]}")
+                    return self._deny(step, call, refusal)
+                # With no scope the question may never be put, and the call's ending would then pass for a yes.
+                if not (step.can_ask and self._has_scope):
+                    way_on = f"Ask the user to answer the request {request['id'][:SHORT_ID]}"
+                    return self._deny(step, call, f"{refusal}. {way_on}")
                 requests.append(request)
         if meant.action == "spawn":
             self._spawn(step)
             return Verdict()
-        if (
-            self._enforcing
-            and meant.action == "shell"
-            and _SELF_APPROVAL.search(text_of(step.arguments, "command") or "")
-        ):
+        if enforcing and meant.action == "shell" and _SELF_APPROVAL.search(text_of(step.arguments, "command") or ""):
             if call.act:
                 task.post("outcome", target=call.act, ok=False)
             return denial("only the user may answer requests or change these hooks, from a terminal of their own")
         if meant.action == "call":
             self._pass_on(step)
         call.requests = [request["id"] for request in requests]
-        self._session.calls[step.call] = call
-        if len(self._session.calls) > _OPEN_CALLS:  # Codex never reports the end of one that fails.
-            del self._session.calls[next(iter(self._session.calls))]
+        self._await_end(step, call)
         return Verdict("ask", "\n".join(map(question, requests))) if requests else Verdict()
 
     def after(self, step: Step) -> None:
@@ -94,19 +92,32 @@ class ToolCalls:
             with contextlib.suppress(Refused):
                 self._agents.principal.post("approve", target=call.requests.pop(0), ok=ok)
 
-    def _judgments(self, step: Step, meant: Meaning, task: Task, call: Call) -> Iterator[Callable[[], object]]:
+    def _await_end(self, step: Step, call: Call) -> None:
+        self._session.calls[step.call] = call
+        if len(self._session.calls) > _OPEN_CALLS:  # Codex never reports the end of one that fails.
+            del self._session.calls[next(iter(self._session.calls))]
+
+    def _deny(self, step: Step, call: Call, why: object) -> Verdict:
+        if not self._has_scope:
+            call.denied = True
+            self._await_end(step, call)
+        return denial(why)
+
+    def _judgments(
+        self, step: Step, meant: Meaning, task: Task, call: Call, enforcing: bool
+    ) -> Iterator[Callable[[], object]]:
         """Each raises `Refused`, and logs the attempt, unless the grant allows its part of the call."""
         if meant.action in ("shell", "call"):
             yield lambda: setattr(call, "act", task.act("call", meant.resource, step.arguments, True).id)
-        elif self._enforcing and meant.action == "read":
+        elif enforcing and meant.action == "read":
             yield partial(task.authorize_read, meant.resource)
             if step.tool == "Grep":
                 yield from (partial(task.authorize_read, one) for one in _left_out_of(meant.resource, task))
-        elif self._enforcing and meant.action == "spawn":
+        elif enforcing and meant.action == "spawn":
             handoff = task.credential.handoff
             offer = {"to": task.client.me["name"], "scope": handoff.scope, "exp": handoff.exp}
             yield partial(_authorize, task, "handoff", None, offer)
-        elif self._enforcing:
+        elif enforcing:
             for edit in meant.edits:
                 before = _text(step.files, edit.moved_from or edit.path) or ""
                 change = Change(edit.path, before, edit.apply(before) or "")
@@ -171,6 +182,13 @@ def prompt_digest(prompt: str) -> str:
     return digests.plain(prompt.strip().encode())[-24:]
 
 
+def _is_restrained(task: Task, meant: Meaning) -> bool:
+    try:
+        return is_restrained(task, [meant.resource])
+    except Malformed:  # No event can hold this name.
+        return is_restrained(task, ["tool://unnamed"])
+
+
 def _left_out_of(folder: str, task: Task) -> list[str]:
     """The places in this folder that a scope or a ceiling excepts from reading. A search would read them."""
     excepted = (one for scope in rules_over(task) for rule in scope for one in rule.excluding)
@@ -211,8 +229,10 @@ def _text(files: dict[str, bytes], path: str) -> str | None:
     return files[path].decode(errors="replace") if path in files else None
 
 
-def _write_event(task: Task, change: Change, inputs: Sequence[str] = ()) -> tuple[bytes | None, dict[str, Any]]:
-    marks = {mark: True for mark in ("inferred", "partial") if getattr(change, mark)}
+def _write_event(
+    task: Task, change: Change, inputs: Sequence[str] = (), **marks: bool
+) -> tuple[bytes | None, dict[str, Any]]:
+    marks |= {mark: True for mark in ("inferred", "partial") if getattr(change, mark)}
     digest, attached = commit(task.client, change.after, file=True, args={"before": change.before, **marks})
     name = task.name_of(f"file://{change.path}")
     current = task.client.check("write", grant=task.id, resource=name, digest=digests.UNFETCHED)["version"]
@@ -220,7 +240,7 @@ def _write_event(task: Task, change: Change, inputs: Sequence[str] = ()) -> tupl
 
 
 def _log_write(task: Task, change: Change, inputs: Sequence[str] = ()) -> None:
-    attached, fields = _write_event(task, change, inputs)
+    attached, fields = _write_event(task, change, inputs, done=True)
     with contextlib.suppress(Refused):  # The refusal is on record, and the other files still need to be.
         task.post("write", attached, **fields)
 

@@ -58,6 +58,15 @@ class Versions:
             self._known[path] = self._read(path)
         return self._known[path]
 
+    def refused(self, path: str) -> list[Written]:
+        """The writes of a file that say that they were `done` although the ledger refused them, oldest first."""
+        found = []
+        for fact in islice(self._events(path, _WRITE, 0, self.view.size - 1, refused=True), limits.LINES_WRITES):
+            kept = content.of_event(self.view, fact) if self._room > 0 else None
+            if kept and (after := self._text(kept)) is not None and (kept.attachment.args or {}).get("done") is True:
+                found.append(_written(fact, kept, after))
+        return found[::-1]
+
     def _read(self, path: str) -> tuple[list[Written], int]:
         view, found, unread = self.view, list[Written](), 0
         writes = _unsuperseded(view, self._events(path, _WRITE, 0, view.size - 1))
@@ -70,11 +79,9 @@ class Versions:
                     # What the next write changed is not known, so it is credited with nothing.
                     found[-1] = found[-1]._replace(read=found[-1].after)
                 continue
-            said: dict[str, Any] = kept.attachment.args or {}
-            before = said["before"] if isinstance(said.get("before"), str) else None
-            self._room -= len(before or "")
-            read = self._last_read(path, earlier.index if earlier else 0, fact.index) if before is None else ""
-            found.append(Written(fact, after, before, said.get("partial") is True, said.get("inferred") is True, read))
+            if (one := _written(fact, kept, after)).before is None:
+                one = one._replace(read=self._last_read(path, earlier.index if earlier else 0, fact.index))
+            found.append(one)
         return in_order([_without_copies(found[::-1])]), unread
 
     def related(self, path: str, lines: Iterable[str]) -> list[str]:
@@ -93,11 +100,11 @@ class Versions:
         own = _spellings(path)
         return [file for file, _ in votes.most_common() if file not in own and file][:_RELATED]
 
-    def _events(self, path: str, kind: Clause, low: int, high: int) -> Iterator[Fact]:
+    def _events(self, path: str, kind: Clause, low: int, high: int, *, refused: bool = False) -> Iterator[Fact]:
         names = _spellings(path)
         clauses = [logged(*(terms.exact(terms.RESOURCE, name) for name in names)), kind]
         matches = searched(self.view, clauses, low, high, newest_first=True)
-        return (fact for fact in matches if fact.resource in names and not fact.refused)
+        return (fact for fact in matches if fact.resource in names and bool(fact.refused) == refused)
 
     def _last_read(self, path: str, low: int, high: int) -> str:
         fact = next(self._events(path, _READ, low, high), None)
@@ -106,9 +113,15 @@ class Versions:
 
     def _text(self, kept: Kept) -> str | None:
         """Never text that the event's digest does not cover, which an agent could use to disown or plant lines."""
-        data = kept.attachment.data
-        self._room -= len(kept.text or data or "")
+        data, before = kept.attachment.data, (kept.attachment.args or {}).get("before")
+        self._room -= len(kept.text or data or "") + (len(before) if isinstance(before, str) else 0)
         return None if not kept.text_is_signed else decoded(data) if data else kept.text
+
+
+def _written(fact: Fact, kept: Kept, after: str) -> Written:
+    said: dict[str, Any] = kept.attachment.args or {}
+    before = said["before"] if isinstance(said.get("before"), str) else None
+    return Written(fact, after, before, said.get("partial") is True, said.get("inferred") is True, "")
 
 
 def in_order(files: Sequence[list[Written]]) -> list[Written]:

@@ -37,7 +37,9 @@ def attribute(
     """The `wanted` lines of `text` that hold `value`. With no text it takes the last logged version, if any."""
     own, unread = versions.of(path)
     if text is None:
-        text = next((one.after for one in reversed([*_completed(own)]) if not one.partial), None)
+        text = next(
+            (one.after for one in reversed([*_completed(own or versions.refused(path))]) if not one.partial), None
+        )
     if text is None:
         return None
     shown, places = _masked_lines(text)
@@ -51,20 +53,29 @@ def attribute(
     keys = [line.strip() for line in shown]
     nearby = keys[max(numbered[0][1] - 3, 0) : numbered[-1][1] + 4]
     history = in_order([own, *(versions.of(other)[0] for other in versions.related(path, nearby))])
-    authorship, own_writes = Authorship(path, keys, holds), {one.fact.index for one in own}
-    for one in _completed(history):
-        fact, after = one.fact, _keys(one.after)
-        file = path if fact.index in own_writes else path_of(fact.resource or "")
-        if fact.mode == Mode.IMPORTED and authorship.is_current(file, after):
-            continue  # A transcript of work that was also logged as it happened.
-        before = None if one.before is None else _keys(one.before)
-        by_command = command_of(versions.view, fact) is not None
-        authorship.replay(
-            Change(fact.index, file, after, before, _keys(one.read), one.partial, (fact.actor, fact.task), by_command)
-        )
-    writes, authors = {one.fact.index: one for one in history}, authorship.authors()
-    lines = [Blamed(number, shown[at], writes.get(authors[at] or -1)) for number, at in numbered]
-    return Attribution(lines, len(places), unread)
+    elsewhere = {one.fact.index for one in history} - {one.fact.index for one in own}
+
+    def authors_among(writes: list[Written]) -> list[Written | None]:
+        authorship = Authorship(path, keys, holds)
+        for one in _completed(writes):
+            fact, after = one.fact, _keys(one.after)
+            file = path_of(fact.resource or "") if fact.index in elsewhere else path
+            if fact.mode == Mode.IMPORTED and authorship.is_current(file, after):
+                continue  # A transcript of work that was also logged as it happened.
+            before = None if one.before is None else _keys(one.before)
+            context, by_command = (fact.actor, fact.task), command_of(versions.view, fact) is not None
+            authorship.replay(
+                Change(fact.index, file, after, before, _keys(one.read), one.partial, context, by_command)
+            )
+        by_index = {one.fact.index: one for one in writes}
+        return [by_index.get(index or -1) for index in authorship.authors()]
+
+    authors = authors_among(history)
+    # Anyone can log a refused write of any file, so one gets only lines that nobody else accounts for.
+    if not all(authors[at] for _, at in numbered) and (refused := versions.refused(path)):
+        others = authors_among(in_order([history, refused]))
+        authors = [one or other for one, other in zip(authors, others, strict=True)]
+    return Attribution([Blamed(number, shown[at], authors[at]) for number, at in numbered], len(places), unread)
 
 
 def first_write_of(view: View, write: Fact, value: str) -> Fact | None:

@@ -1,16 +1,18 @@
 """What stored content says about a value: whether an instruction, a result or an approved request holds it."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 from whodid._core.content import masked, values
 from whodid._core.content.commitments import content_digest, is_concealed
-from whodid._core.content.masking.tokens import Secret, restorer
+from whodid._core.content.masking.tokens import Restored, Secret
 from whodid._core.content.request import Value, values_of
 from whodid._core.content.values import planting, strict
 from whodid._core.content.values.supply import Supply
+from whodid._core.errors import TooLarge
 from whodid._core.events.event import parse
 from whodid._core.events.work import Act, Outcome, Read, Write
 from whodid._core.log.entry import ALL, decode_entry
@@ -41,8 +43,11 @@ class Opened:
         self.entry = decode_entry(leaf)
         self.payload = parse((self.entry.event or "").encode()).payload
         self.kept = None if stored is None else masked.as_stored(secret, stored, masked.Signed.of(self.payload))
-        self.supply: Supply | None = None
-        self.planted: set[str] | None = None
+        self.size = len(leaf) + len(stored or b"")
+        self.instruction: Restored[strict.Prose] | None = None
+        self.supply: Restored[Supply] | None = None
+        self.planted: Restored[set[str]] | None = None
+        self.asked: Restored[set[tuple[str, str]]] | None = None
 
     @property
     def secrets(self) -> list[Secret]:
@@ -90,6 +95,7 @@ class SourceContent:
     ) -> None:
         self.db, self._state, self._vault, self._leaf, self._unmasks = db, state, vault, leaf, unmasks
         self._last_erasure = 0
+        self._guesses: int | None = None
         self._forget()
 
     def _forget(self) -> None:
@@ -112,8 +118,23 @@ class SourceContent:
     def secret(self) -> bytes:
         return self.vault.digest_secret
 
-    def _restorer(self, secrets: list[Secret], value: str) -> Callable[[str], str]:
-        return restorer(self.secret, secrets, value if self._unmasks else "")
+    @contextmanager
+    def within(self, guesses: int) -> Iterator[None]:
+        """Raises `TooLarge` if seeking masked credentials in values takes more than this."""
+        self._guesses = guesses
+        try:
+            yield
+        finally:
+            self._guesses = None
+
+    def _spend(self, guesses: int) -> None:
+        if self._guesses is not None:
+            self._guesses -= guesses
+            if self._guesses < 0:
+                raise TooLarge("there are too many credentials to seek")
+
+    def _given[T](self, restored: Restored[T], value: str) -> T:
+        return restored.given(value if self._unmasks else "", self._spend)
 
     def open(self, index: int) -> Opened:
         if index not in self._opened:
@@ -122,7 +143,7 @@ class SourceContent:
             stored = None if self._is_erased(index) else self.vault.packed(self.db, [index]).get(index)
             leaf = self._leaf(index)
             self._opened[index] = Opened(leaf, stored, self.secret)
-            self._weight += len(leaf) + len(stored or b"")
+            self._weight += self._opened[index].size
         return self._opened[index]
 
     def _is_erased(self, index: int) -> bool:
@@ -162,7 +183,10 @@ class SourceContent:
         opened = self.open(root.index)
         if not opened.secrets:
             return opened.prose.holds(value)
-        return strict.Prose(self._restorer(opened.secrets, value)(opened.prose.text)).holds(value)
+        if opened.instruction is None:
+            text = opened.prose.text
+            opened.instruction = Restored(self.secret, opened.secrets, len(text), lambda one: strict.Prose(one(text)))
+        return self._given(opened.instruction, value).holds(value)
 
     def supplies(self, source: Fact, fields: set[str], value: str) -> bool:
         """Whether this read or outcome has `value` as one of these `fields`, and did not get it from the agent."""
@@ -172,25 +196,23 @@ class SourceContent:
         for edge, parent in result.entry.parents:
             if edge == "version" and is_written_untrusted(self._state, self._state.fact_at(parent)):
                 return False
-        call = result if source.target is None else self.open(source.target)
-        supply, secrets = result.supply, result.secrets + call.secrets
-        if supply is None:
+        if result.supply is None:
+            call = result if source.target is None else self.open(source.target)
             if (sent := call.sent()) is None:
                 return False
-            supply = Supply(result.text, sent, self._restorer(secrets, value))
-            result.supply = None if secrets else supply
-        names = supply.fields_holding(value)
+            secrets, size = result.secrets + call.secrets, result.size + call.size
+            result.supply = Restored(self.secret, secrets, size, partial(Supply, result.text, sent))
+        names = self._given(result.supply, value).fields_holding(value)
         return bool(names) and (ANY_FIELD in fields or not names.isdisjoint(fields))
 
     def sends(self, event: Fact, value: str) -> bool:
         """Whether this act or write sent `value` out."""
         opened = self.open(event.index)
-        if (planted := opened.planted) is None:
+        if opened.planted is None:
             stated = getattr(opened.payload, "args", {}) | (opened.kept.args if opened.kept else {})
-            sent, restore = [opened.text or "", *stated.values()], self._restorer(opened.secrets, value)
-            planted = planting.planted_by(sent, event.resource or "", restore)
-            opened.planted = None if opened.secrets else planted
-        return planting.key(value) in planted
+            planted = partial(planting.planted_by, [opened.text or "", *stated.values()], event.resource or "")
+            opened.planted = Restored(self.secret, opened.secrets, opened.size, planted)
+        return planting.key(value) in self._given(opened.planted, value)
 
     def unknown_values(self, request: Fact) -> list[Value]:
         """The values for which this event was refused. Approving it vouches for exactly these."""
@@ -205,9 +227,13 @@ class SourceContent:
 
     def asked_about(self, request: Fact, value: Value) -> bool:
         """Whether `value`, in the same argument, is among this request's `unknown_values`."""
-        restore = self._restorer(self.open(request.index).secrets, value.text or "")
-        asked = (one.text for one in self.unknown_values(request) if one.argument == value.argument)
-        return value.text is not None and strict.key(value.text) in {strict.key(restore(one)) for one in asked if one}
+        opened = self.open(request.index)
+        if opened.asked is None:
+            keys = partial(_keys, self.unknown_values(request))
+            opened.asked = Restored(self.secret, opened.secrets, opened.size, keys)
+        if value.text is None:
+            return False
+        return (value.argument, strict.key(value.text)) in self._given(opened.asked, value.text)
 
     def first_mention(self, value: str, task: int, before: int, may_read: Callable[[Fact], bool]) -> Fact | None:
         """The oldest event that brought `value` into the task, in any form. For explaining, never for allowing."""
@@ -223,6 +249,10 @@ class SourceContent:
             if wanted in terms.fold(values.read(opened.text or "").searchable()) or opened.prose.holds(value):
                 return fact
         return None
+
+
+def _keys(asked: list[Value], restore: Callable[[str], str]) -> set[tuple[str, str]]:
+    return {(argument, strict.key(restore(text))) for argument, text in asked if text}
 
 
 def is_written_untrusted(state: State, write: Fact) -> bool:

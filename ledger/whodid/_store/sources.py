@@ -13,7 +13,7 @@ from whodid._core import limits
 from whodid._core.content import masked
 from whodid._core.content.attachment import unpack
 from whodid._core.content.request import RESOURCE, Value, values_of
-from whodid._core.errors import Malformed
+from whodid._core.errors import Malformed, TooLarge
 from whodid._core.events.event import Event
 from whodid._core.events.scope import INSTRUCTION
 from whodid._core.events.work import Act, Read, Write
@@ -89,7 +89,11 @@ class Finder:
         if values:
             self._settle()
             self._content.forget_erased()
-        found = [self._origin(decision, demand, value) for value in values]
+        try:
+            with self._content.within(limits.ORIGIN_GUESSES):  # The write lock is held.
+                found = [self._origin(decision, demand, value) for value in values]
+        except TooLarge:
+            return Trace(demand.argument, (), ALL)
         missing = tuple(at for at, index in enumerate(found) if index is None)
         return Trace(demand.argument, tuple(sorted({index for index in found if index is not None})), missing)
 

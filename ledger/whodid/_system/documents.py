@@ -1,6 +1,5 @@
 """Reading small public files: keys, checkpoints and lists that people pass around."""
 
-from codecs import BOM_UTF8
 from pathlib import Path
 
 from whodid._core import limits
@@ -15,7 +14,7 @@ def read_bytes(path: Path, most: int) -> bytes:
         raise Malformed(f"cannot read {path}: {error.strerror}") from None
     if len(data) > most:
         raise TooLarge(f"{path} may be {most:,} bytes at most")
-    return data.removeprefix(BOM_UTF8)
+    return data.removeprefix("\N{BYTE ORDER MARK}".encode())
 
 
 def read_text(path: Path, most: int = limits.NOTE_BYTES) -> str:

@@ -6,7 +6,9 @@ event is the one sent in another. It is stored only inside the encrypted attachm
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 from blake3 import blake3
@@ -18,6 +20,7 @@ _TOKEN = re.compile(r"\[masked:[a-z0-9-]{1,60}:[0-9a-f]{8}\]")
 _UNKNOWN = "\udc80"  # A lone surrogate, which no attachment can hold.
 _LONGEST_SOUGHT = 8192
 _MOST_PARTS = 16
+_CHARACTERS_PER_GUESS = 32  # What reading content again counts as.
 
 
 class Secret(msgspec.Struct, frozen=True, array_like=True):
@@ -46,18 +49,44 @@ def without_tokens(text: str) -> str:
     return _TOKEN.sub("[masked]", text)
 
 
-def restorer(digest_secret: bytes, secrets: Sequence[Secret], known: str) -> Callable[[str], str]:
-    """A function that puts back into masked text those credentials which `known` holds, found by fingerprint.
+class Restored[T]:
+    """What `make` gives for masked content of some `size`, with those credentials put back that a known text holds.
 
-    Any other token becomes a letter that no real value has, so that it still continues the word beside it.
+    `make` gets a function that puts them back into a text. Any other token becomes a letter that no real value has, so
+    that it still continues the word beside it. Most known texts hold none, or the same ones, and share its result.
     """
-    if not secrets:
-        return str
-    known = known[:_LONGEST_SOUGHT]
-    pieces = {known[at : at + size] for size in {one.length for one in secrets} for at in range(len(known) - size + 1)}
-    by_fingerprint = {fingerprint(digest_secret, piece): piece for piece in pieces}
-    by_token = {one.token: by_fingerprint.get(one.fingerprint, _UNKNOWN) for one in secrets}
-    return lambda text: _TOKEN.sub(lambda token: by_token.get(token[0], token[0]), text)
+
+    def __init__(
+        self, digest_secret: bytes, secrets: Sequence[Secret], size: int, make: Callable[[Callable[[str], str]], T]
+    ) -> None:
+        self._digest_secret, self._size, self._make = digest_secret, size, make
+        self._lengths = sorted({one.length for one in secrets})
+        self._fingerprints = {one.fingerprint for one in secrets}
+        self._by_token = {one.token: one.fingerprint for one in secrets}
+        self._plain: T | None = None
+        self._last: tuple[dict[str, str], T] | None = None
+
+    def given(self, known: str, spend: Callable[[int], None]) -> T:
+        """`spend` is told of work before it is done, in guesses, and may raise."""
+        known, found = known[:_LONGEST_SOUGHT], {}
+        for size in self._lengths[: bisect_right(self._lengths, len(known))]:
+            spend(places := len(known) - size + 1)
+            for piece in {known[at : at + size] for at in range(places)}:
+                if (mark := fingerprint(self._digest_secret, piece)) in self._fingerprints:
+                    found[mark] = piece
+        if not found:
+            self._plain = self._with({}) if self._plain is None else self._plain
+            return self._plain
+        if self._last is None or self._last[0] != found:
+            spend(self._size // _CHARACTERS_PER_GUESS)
+            self._last = found, self._with(found)
+        return self._last[1]
+
+    def _with(self, found: dict[str, str]) -> T:
+        def restore(token: re.Match[str]) -> str:
+            return found.get(self._by_token[token[0]], _UNKNOWN) if token[0] in self._by_token else token[0]
+
+        return self._make(partial(_TOKEN.sub, restore) if self._by_token else str)
 
 
 class Tokens:

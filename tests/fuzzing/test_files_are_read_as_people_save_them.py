@@ -8,6 +8,8 @@ import shutil
 import pytest
 
 from whodid import Key, Malformed
+from whodid._admin.operations import settings
+from whodid._admin.policy.document import scope_for
 from whodid._core.codec import to_json
 from whodid._core.log.note import COSIGNATURE, VerifierKey
 from whodid._store.folder import Folder
@@ -40,6 +42,8 @@ READERS = {
     "log.pub": lambda path: evidence(path.with_name("a.tlog-proof")),
     "witnesses.txt": lambda path: roster.of(Folder(path.parent)),
     "store.url": lambda path: Folder(path.parent).store,
+    "settings.toml": lambda path: settings.load(path.parent),
+    "scope.toml": lambda path: scope_for("worker", [f"@{path}"]),
     "a.checkpoint": lambda path: verify(path.parent, checkpoints=[read_text(path)]).checkpoint,
     "a.tlog-proof": evidence,
     "receipt.json": evidence,
@@ -53,6 +57,8 @@ def clean(tmp_path_factory):
         written = world.task("worker").write("mem://note", "Grüße")
         for name, text in {
             "witnesses.txt": f"# ours\n{WITNESS} https://witness.example\n",
+            "settings.toml": "port = 1\nbehind_proxy = true\n",
+            "scope.toml": '[actors.worker]\nroles = ["agent"]\nceiling = ["read docs://*"]\n',
             "a.checkpoint": world.ask("ledger")["checkpoint"],
             "a.tlog-proof": world.ask("receipt", target=written.id)["proof"],
             "receipt.json": json.dumps(json.loads(to_json(written)), indent=1),

@@ -108,6 +108,7 @@ def test_an_id_token_must_be_for_this_sign_in(sign_in):
 def test_a_broken_provider_is_named(sign_in):
     assert "answered 404" in sign_in(discovery=404)
     assert "did not answer in OpenID Connect" in sign_in(discovery=b"<html>")
+    assert "over 1,048,576 bytes" in sign_in(discovery=b" " * (limits.NOTE_BYTES + 1))
     assert "neither https://" in sign_in(metadata={"authorization_endpoint": "javascript:alert(1)"})
     assert "answered 503" in sign_in(token=503)
     assert "answered 307" in sign_in(token=307)

@@ -26,7 +26,6 @@ _ALGORITHMS = [*(family + bits for family in ("RS", "PS", "ES") for bits in ("25
 """Never `none`, nor an HMAC, whose key would be the client's own secret."""
 _OPTIONAL_SCOPES = ("profile", "email", "groups")
 _NAMES = ("name", "preferred_username", "email", "sub")
-_ANSWER_BYTES = limits.MIB
 _SHOWN_CHARACTERS = 200
 
 
@@ -164,13 +163,15 @@ class IdentityProvider:
             with urllib3.PoolManager(retries=False, timeout=limits.OIDC_PROVIDER_SECONDS) as pool:
                 reply = pool.request("POST" if form else "GET", url, form, headers=headers, preload_content=False)
                 with reply:
-                    body = reply.read(_ANSWER_BYTES)
+                    body = reply.read(limits.NOTE_BYTES + 1)
         except urllib3.exceptions.HTTPError as error:
             cause = error if isinstance(error, urllib3.exceptions.SSLError) else error.__cause__ or "it broke off"
             raise Unavailable(f"cannot reach {where}: {cause}") from None
         if reply.status != 200 and not (form and reply.status in (400, 401)):  # Those two name an error.
             is_away = reply.status >= 500 or reply.status == 429
             raise (Unavailable if is_away else Malformed)(f"{where} answered {reply.status}")
+        if len(body) > limits.NOTE_BYTES:
+            raise Malformed(f"{where} answered with over {limits.NOTE_BYTES:,} bytes")
         try:
             return msgspec.json.decode(body, type=shape)
         except (ValueError, RecursionError) as error:

@@ -8,7 +8,6 @@ import ipaddress
 import os
 import socket
 import ssl
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,10 +15,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from whodid._admin.toml_text import parse_toml
 from whodid._core import limits
 from whodid._core.errors import Malformed
 from whodid._store.folder import SETTINGS
-from whodid._system.documents import read_bytes
+from whodid._system.documents import read_text
 
 SECRETS = ("replica", "webhook_secret", "metrics_token", "oidc_client_secret")
 _PROTECTED = "an https:// URL with no user name, or an http:// one on loopback"
@@ -118,10 +118,7 @@ def load(folder: Path, file: Path | None = None, flags: Mapping[str, Any] = {}) 
 
 def read(file: Path) -> dict[str, Any]:
     """Reads a settings file. Paths in it are relative to the file."""
-    try:
-        parsed = tomllib.loads(read_bytes(file, limits.NOTE_BYTES).decode())
-    except (ValueError, RecursionError) as error:
-        raise Malformed(f"{file} is not TOML in UTF-8: {error}") from None
+    parsed = parse_toml(read_text(file), file)
     values = {name.lower().replace("-", "_"): value for name, value in parsed.items()}
     if len(values) != len(parsed):
         raise Malformed(f"{file} gives a setting twice, under two spellings")

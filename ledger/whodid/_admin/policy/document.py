@@ -1,7 +1,5 @@
 """Reads a policy file."""
 
-import re
-import tomllib
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
@@ -10,17 +8,15 @@ from typing import Any
 import msgspec
 
 from whodid._admin.policy import typed
+from whodid._admin.toml_text import parse_toml
 from whodid._client.scopes import as_rule
 from whodid._core import limits
 from whodid._core.codec import from_json, to_json
-from whodid._core.errors import Malformed, TooLarge
+from whodid._core.errors import Malformed
 from whodid._core.events.governance import Settings
 from whodid._core.events.scope import Rule
 from whodid._ledger.policy.document import ActorTable, Document, PartnerTable
 from whodid._system.documents import read_text
-
-# tomllib takes time that is quadratic in the parts of a dotted key.
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{limits.JSON_DEPTH}}}""")
 
 
 def load(path: Path) -> Document:
@@ -28,12 +24,7 @@ def load(path: Path) -> Document:
 
 
 def parse(text: str, source: str = "the policy") -> Document:
-    if _DEEP_KEY.search(text):
-        raise TooLarge(f"{source} has a key of over {limits.JSON_DEPTH} dotted parts")
-    try:
-        tables = tomllib.loads(text, parse_float=Decimal)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise Malformed(f"{source} is not TOML: {error}") from None
+    tables = parse_toml(text, source, Decimal)
     if not tables or tables.keys() - set(Document.__struct_fields__):
         found = ", ".join(tables) or "nothing"
         raise Malformed(f"{source} must hold the tables settings, actors or partners, and it holds {found}")

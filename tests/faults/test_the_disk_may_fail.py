@@ -147,3 +147,11 @@ def test_no_verdict_is_drawn_from_a_rotten_index(world, rot):
         task.act("pay", "bank://x")
     world.cli("reindex")
     assert refusal(task.act, "pay", "bank://x") == "label_blocked"
+
+
+def test_a_row_that_lost_its_checksum_too_is_not_described(world):
+    world.task("worker").write("mem://note", "text")
+    world.ledger.close()
+    edit(world.path / "ledger.db", "update events set resource = 'mem://other', checksum = 0 where kind = 'write'")
+    with pytest.raises(Tampered, match="reindex"):
+        world.ask("find", kind="write")

@@ -5,8 +5,8 @@ from collections import Counter
 import msgspec
 
 from whodid._core.rules.fact import Fact, Mode
+from whodid._core.rules.keys import theft_test
 from whodid._core.rules.state import Actor
-from whodid._ledger.queries.support.describe import compromised_test
 from whodid._ledger.queries.support.listing import readable, visible
 from whodid._ledger.view import View
 from whodid._store import facts, totals
@@ -66,7 +66,7 @@ def contributors(
         nearest.setdefault(pair[1].actor, pair)
     delegated, first = Counter(handoff.actor for handoff in chain), {fact.actor for _, fact in origins}
     observing = {piece.actor for piece in pieces if piece.observe_mode}
-    stolen = {piece.actor for piece in filter(compromised_test(view), pieces)}
+    stolen = {piece.actor for piece in filter(theft_test(view.state, view.config), pieces)}
     found: list[Contributor] = []
     for name, (span, fact) in nearest.items():
         author = name == event.actor

@@ -1,6 +1,6 @@
 """Builds the `Summary` of an event, which every answer uses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from whodid._core.codec import from_json, to_json
@@ -9,7 +9,7 @@ from whodid._core.digests import PREFIX
 from whodid._core.events.fields import Payload
 from whodid._core.rules.decision import quarantines_on
 from whodid._core.rules.fact import OBSERVED_PREFIX, Fact, Mode
-from whodid._core.rules.keys import Signing, theft_test
+from whodid._core.rules.keys import theft_test
 from whodid._core.rules.state import Taint
 from whodid._ledger.queries.support import people
 from whodid._ledger.queries.support.details import Details, details
@@ -45,7 +45,7 @@ def describe(view: View, found: Sequence[Fact]) -> list[Summary]:
     """Summarises events. It checks no permission: filter with `view.may_read` first."""
     names, config = task_names(view, {fact.task for fact in found}), view.config
     opened = details(view, [fact.index for fact in found if needs_payload(fact)])
-    is_compromised = compromised_test(view)
+    is_compromised = theft_test(view.state, view.config)
     if config.quarantines:
         view.state.prefetch(Taint, {fact.chain for fact in found})
     summaries, imported, observing = [], int(Mode.IMPORTED), int(Mode.OBSERVE)
@@ -86,10 +86,6 @@ def describe_subject(view: View, fact: Fact) -> Summary:
     if person := people.served_by(view, fact):
         summary["on_behalf_of"] = person
     return summary
-
-
-def compromised_test(view: View) -> Callable[[Signing], bool]:
-    return theft_test(view.state, view.config)
 
 
 def _add_details(summary: Summary, found: Details) -> None:

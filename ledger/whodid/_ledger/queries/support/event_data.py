@@ -25,9 +25,7 @@ def needs_payload(fact: Fact) -> bool:
 
 def event_data(view: View, found: Sequence[Fact], opened: Mapping[int, Details]) -> list[EventData]:
     """`opened` holds the payloads that are needed. Other events are used only if the reader may see them."""
-    for fact in found:
-        if fact.checksum:  # One that has not been stored yet has none.
-            intact(fact)
+    for fact in map(intact, found):
         if fact.index in opened and opened[fact.index].event_id not in (b"", fact.id):
             raise Tampered(f"entry {fact.index} is damaged: it is not the event that was indexed")
     outcomes, targets = _outcomes(view, found), _targets(view, found)

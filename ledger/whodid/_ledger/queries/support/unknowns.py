@@ -6,8 +6,9 @@ from whodid._core import digests
 from whodid._core.content.commitments import is_concealed
 from whodid._core.rules.custody import Erased, custody_of
 from whodid._core.rules.fact import Fact, Mode, raw_digest
+from whodid._core.rules.keys import theft_test
 from whodid._core.rules.state import Grant, Mark
-from whodid._ledger.queries.support.describe import compromised_test, describe
+from whodid._ledger.queries.support.describe import describe
 from whodid._ledger.queries.support.details import details
 from whodid._ledger.view import View
 from whodid._store import vault
@@ -25,7 +26,7 @@ def among(view: View, ancestors: list[Fact], sources: Sequence[Fact] = ()) -> li
     empty = [fact for fact in searched if fact.index not in stored]
     erased = _erased(view, empty)
     gaps: dict[Gap, list[Fact]] = {
-        "compromised_key": [*filter(compromised_test(view), ancestors)] if view.config.compromised else [],
+        "compromised_key": [*filter(theft_test(view.state, view.config), ancestors)] if view.config.compromised else [],
         "missing_outcome": _unreported(view, signed),
         "unreturned_worker": _unheard(view, signed),
         "erased_content": erased,

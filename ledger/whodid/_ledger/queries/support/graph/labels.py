@@ -9,11 +9,12 @@ from whodid._core.description.events import call_title, for_whom
 from whodid._core.description.values import HIDDEN, argument_text
 from whodid._core.rules.decision import quarantines_on
 from whodid._core.rules.fact import OBSERVED_PREFIX, Fact, Mode
+from whodid._core.rules.keys import theft_test
 from whodid._core.rules.state import Grant, Taint
 from whodid._core.wording import counted, some
 from whodid._ledger.queries.handoffs import states_of
 from whodid._ledger.queries.support import content, people
-from whodid._ledger.queries.support.describe import compromised_test, describe, task_names
+from whodid._ledger.queries.support.describe import describe, task_names
 from whodid._ledger.queries.support.graph.boxes import Arrow, Box
 from whodid._ledger.queries.support.graph.folding import Fold, in_order, unnumbered
 from whodid._ledger.queries.support.graph.selection import is_tainted
@@ -37,7 +38,7 @@ def nodes(view: View, folds: list[Fold], carried: Collection[str]) -> list[Graph
     newest = [max((_subject(box) for box in fold.boxes), key=lambda fact: fact.index) for fold in folds]
     drawn = {fact.index for fold in folds for box in fold.boxes if box.kind == "actor" for fact in box.facts}
     made: list[GraphNode] = []
-    summaries, is_compromised = describe(view, newest), compromised_test(view)
+    summaries, is_compromised = describe(view, newest), theft_test(view.state, view.config)
     # Pictures get passed around, so stored arguments are only used for the boxes that the graph is about.
     single = ((fold.boxes[0], one) for fold, one in zip(folds, summaries, strict=True) if len(fold.boxes) == 1)
     content.reveal(view, [one for box, one in single if box.target or box.on_path])

@@ -16,7 +16,7 @@ from whodid._core.errors import Malformed, Tampered
 from whodid.integrations.cards import enroll_card, sign_card, verify_card
 from world import run
 
-pytestmark = pytest.mark.one_store
+pytestmark = [pytest.mark.one_store, pytest.mark.filterwarnings("error::DeprecationWarning:whodid")]
 
 KEY = whodid.Key(bytes(32))
 PRIVATE = Ed25519PrivateKey.from_private_bytes(KEY.seed)

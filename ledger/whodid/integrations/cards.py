@@ -150,11 +150,12 @@ def _signed(card: AgentCard, forms: list[bytes], keys: list[dict[str, Any]], who
         for one in card.signatures:
             for algorithm, jwk in _candidates(one, keys):
                 with contextlib.suppress(jwt.PyJWTError, ValueError):
-                    checker = jwt.get_algorithm_by_name(_family(algorithm))
+                    key = jwt.PyJWK(jwk, _family(algorithm))
+                    key.algorithm_name = algorithm  # PyJWT does not know the names of RFC 9864.
                     jws = jwt.PyJWS(algorithms=[])
-                    jws.register_algorithm(algorithm, checker)
+                    jws.register_algorithm(algorithm, key.Algorithm)
                     token = f"{one.protected}.{b64url(form).decode()}.{one.signature}"
-                    jws.decode(token, checker.from_jwk(jwk), algorithms=[algorithm])
+                    jws.decode(token, key, algorithms=[algorithm])
                     return jwk["kid"], form
     raise Tampered(f"the card is not signed, as it stands, by {whose}")
 

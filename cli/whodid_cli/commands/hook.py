@@ -68,12 +68,7 @@ def install(
 
 
 @hook.command()
-def remove(
-    client: ClientArgument,
-    ledger: Annotated[
-        str | None, typer.Option("--ledger", "-l", help="Not needed: the hooks go whatever their ledger.")
-    ] = None,
-) -> None:
+def remove(client: ClientArgument) -> None:
     """Remove whodid's hooks from the settings of the project in this folder. The ledger and the keys stay.
 
     Example: whodid hook remove claude-code

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from whodid._core import limits
 from whodid._core.errors import Malformed
 from whodid._core.events.scope import Rule
 
@@ -19,6 +20,11 @@ def is_file_url(resource: str) -> bool:
     return _FILE.match(resource) is not None
 
 
+def is_resolvable(path: str) -> bool:
+    """Following links takes time that is quadratic in a path's length, so it stops where no event could hold one."""
+    return len(path) <= limits.EVENT_BYTES
+
+
 def real_name(resource: str) -> str:
     """`resource` with its path resolved on this machine. Anything that is not a file comes back as it is.
 
@@ -27,6 +33,8 @@ def real_name(resource: str) -> str:
     scheme = _FILE.match(resource)
     if "\0" in resource or (not scheme and _SCHEME.match(resource)):
         return resource
+    if not is_resolvable(resource):
+        raise Malformed(f"a path may have {limits.EVENT_BYTES:,} characters at most")
     written = resource[scheme.end() :] if scheme else resource
     path = os.path.expanduser(_meant(written) if scheme else written)
     real = os.path.realpath(path)

@@ -32,11 +32,13 @@ class Edit:
     moved_from: str | None = None
 
     def apply(self, before: str) -> str | None:
-        """The text afterwards, or None if the edit does not fit `before`."""
+        """The text afterwards, or None if the edit does not fit `before`, or has too many steps to follow."""
         if self.content is not None:
             return self.content
         if self.is_patch:
             return _patched(before, self.replacements)
+        if len(self.replacements) > limits.FILE_EDITS:  # Each takes a pass over the file.
+            return None
         for one in self.replacements:
             if one.old not in before or (before and not one.old):
                 return None

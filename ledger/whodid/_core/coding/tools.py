@@ -22,6 +22,7 @@ _URL = re.compile(r"https?://[^\s\"'<>]*[^\s\"'<>.,;:)]")
 _ENCRYPTED = "gAAAA"
 """How a Fernet token starts. Codex may show no more of a sub-agent's instruction."""
 _DEPTH = 32
+_LONGEST_PATH = 4096
 _MCP = re.compile(r"(?:mcp__.+?__|MCP:)(.+)")
 
 
@@ -92,7 +93,8 @@ def mcp_name(name: str) -> str | None:
 def file_written_by(name: str, arguments: Mapping[str, Any]) -> str | None:
     """The file that an MCP tool writes, if the call names it in full, as the filesystem server's do."""
     path = text_of(arguments, "path") if mcp_name(name) in ("write_file", "edit_file") else None
-    return os.path.normpath(path) if path and os.path.isabs(path) and path.isprintable() else None
+    is_plain = path and len(path) <= _LONGEST_PATH and os.path.isabs(path) and path.isprintable()
+    return os.path.normpath(path) if path and is_plain else None
 
 
 def result_of(response: Any) -> Any:

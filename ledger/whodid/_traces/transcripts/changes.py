@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
+from whodid._core import limits
 from whodid._core.coding.edits import Edit
 
-_DRIVE = re.compile(r"(?:.*/)?([A-Za-z]:[\\/].*)")
+_DRIVE = re.compile(r"(?:.*/)?([A-Za-z]:[\\/].*)", re.DOTALL)
 _CONTEXT = 3
 
 
@@ -23,17 +24,22 @@ class Files:
     """The text of each file as one session last saw it."""
 
     def __init__(self) -> None:
-        self.seen: dict[str, str] = {}
+        self._seen: dict[str, tuple[str, int]] = {}
+        """With the edits applied since the transcript stated it whole. Each takes a pass over the file."""
+
+    def saw(self, resource: str, text: str, edits: int = 0) -> None:
+        if edits < limits.FILE_EDITS:
+            self._seen[resource] = text, edits
 
     def changes(self, edit: Edit, before: str | None) -> Iterator[Change]:
         """Whole versions where the transcript states them. Otherwise fragments, since others may edit the file too."""
         resource = resource_of(edit.path)
-        seen = self.seen.pop(resource, None)
+        seen, edits = self._seen.pop(resource, (None, 0))
         if (before is not None or edit.content is not None) and (after := edit.apply(before or "")) is not None:
-            self.seen[resource] = after
+            self.saw(resource, after)
             yield Change(resource, before, after, partial=False)
         elif seen is not None and not edit.is_patch and (after := edit.apply(seen)) is not None:
-            self.seen[resource] = after
+            self.saw(resource, after, edits + len(edit.replacements))
             yield Change(resource, *_changed_lines(seen, after), partial=True)
         else:
             yield from (Change(resource, one.old, one.new, partial=True) for one in edit.replacements)

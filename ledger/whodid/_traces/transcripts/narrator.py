@@ -210,7 +210,7 @@ class Narrator:
         seen.resource = (meant.resource.replace("\0", "") if path == meant.resource else resource_of(path)) or "tool://"
         seen.ok, seen.unrecorded = result.ok, result.ok and not text
         if meant.whole_file and result.ok:
-            self._files.seen[seen.resource] = text
+            self._files.saw(seen.resource, text)
         write, at, sample = self._written.get(seen.resource, ("", 0, ""))
         is_seen = sample and sample in text and at <= result.at and self._owners[write] != self._numbers[agent]
         yield from self._add(agent, seen, *[Cause(key=write, edge="message", evidence="content")] if is_seen else ())

@@ -5,6 +5,7 @@ import re
 from collections import OrderedDict
 from pathlib import Path
 
+from whodid._client.real_paths import is_resolvable
 from whodid._core import limits
 from whodid._core.coding.tools import Meaning, file_written_by, mcp_name, meaning, text_of
 from whodid.integrations.hooks.steps import ROOT, Change, Step
@@ -69,7 +70,9 @@ class Capture:
             tree = self._tree(step.cwd)
             self._calls[step.call] = step, tree
             if meant.edits:
-                tree.editing[step.call] = [os.path.realpath(edit.path) for edit in meant.edits]
+                tree.editing[step.call] = [
+                    os.path.realpath(edit.path) for edit in meant.edits if is_resolvable(edit.path)
+                ]
             else:
                 tree.begin(step.call, text_of(step.arguments, "command", "path") or "")
 

@@ -22,6 +22,8 @@ _SERVERS = {
     "sqlite": ("sqlite", re.compile(r"mcp[-_]server[-_]sqlite\b(?!-)|^mcp/sqlite")),
 }
 """The name that each gives itself, and what its command holds."""
+_RULE, _ERROR = "\n---\n", ": Error - "
+"""In the result of `read_multiple_files`: between two files, and after the name of one that could not be read."""
 _FILE_READS = ("read_file", "read_text_file", "read_media_file", "get_file_info")
 _FOLDER_READS = ("list_directory", "list_directory_with_sizes", "directory_tree", "search_files")
 _GIT = {
@@ -134,8 +136,9 @@ class Mappings:
                 return [step("read", end="/")]
             case "read_multiple_files" if isinstance(asked := given.get("paths"), list):
                 paths = given["paths"] = [_absolute(one, self._folder) for one in asked]
-                shares = (partial(_nth, n, len(paths), names) for n, names in enumerate(zip(asked, paths, strict=True)))
-                return [Step(_Resolved("read", _file(one)), {}, next(shares)) for one in paths]
+                names = [*zip(asked, paths, strict=True)]
+                share = partial(_nth, lru_cache(maxsize=1)(partial(_sections, names)))
+                return [Step(_Resolved("read", _file(one)), {}, partial(share, n)) for n, one in enumerate(paths)]
             case "write_file":
                 return [write()]
             case "edit_file":  # Its result is a diff, which shows lines of the file.
@@ -198,25 +201,38 @@ def _text_in(path: str) -> str | None:
 
 
 def _edited(before: str | None, edits: object) -> str:
-    """The file after `edits`. New text that has no exact place, or no file on this machine, goes at the end."""
-    text = (before or "").replace("\r\n", "\n")
-    for edit in edits if isinstance(edits, list) else ():
+    """The file after `edits`. New text that has no exact place, or no file on this machine, goes at the end.
+
+    So does that of edits past the limit, since placing each takes a pass over the file.
+    """
+    text, unplaced = (before or "").replace("\r\n", "\n"), []
+    for number, edit in enumerate(edits if isinstance(edits, list) else ()):
         match edit:
             case {"oldText": str(old), "newText": str(new)}:
                 old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-                text = text.replace(old, new, 1) if old in text else text + new
-    return text
+                if number >= limits.FILE_EDITS:
+                    unplaced.append(new)
+                else:
+                    text = text.replace(old, new, 1) if old in text else text + new
+    return text + "".join(unplaced)
 
 
-def _nth(index: int, count: int, names: tuple[str, str], content: Any) -> Any:
+def _nth(sections: Callable[[str], list[str]], index: int, content: Any) -> Any:
     """One file's text from the result of `read_multiple_files`, or all of it if the files cannot be told apart."""
-    parts = _sections(content) if isinstance(content, str) else []
-    for heading in (f"{name}:\n" for name in names):
-        if len(parts) == count and parts[index].startswith(heading):
-            return parts[index][len(heading) : -1]
-    return content
+    return parts[index] if isinstance(content, str) and (parts := sections(content)) else content
 
 
-@lru_cache(maxsize=1)
-def _sections(result: str) -> list[str]:
-    return result.split("\n---\n")
+def _sections(names: list[tuple[str, str]], result: str) -> list[str]:
+    """Each file's text or error. A file may hold the rule that parts them, so one counts only before a heading."""
+    known, parts = {name for both in names for name in both}, list[list[str]]()
+    for piece in result.split(_RULE):
+        heading = piece.partition("\n")[0]
+        if not parts or heading.partition(_ERROR)[0].removesuffix(":") in known:
+            parts.append([])
+        parts[-1].append(piece)
+    found = []
+    for pieces, both in zip(parts, names, strict=False):
+        text = _RULE.join(pieces)
+        found += [text[len(name) + 2 : -1] for name in both if text.startswith(f"{name}:\n")][:1]
+        found += [text] if text.startswith(tuple(name + _ERROR for name in both)) else []
+    return found if len(found) == len(parts) == len(names) else []

@@ -79,6 +79,7 @@ def _parts(options: argparse.Namespace, scratch: Path) -> dict[str, tuple]:
         "nodes": (scratch, 2400 if short else 9600),
         "importing": (options.megabytes or (40 if short else 1000),),
         "lines": (),
+        "inputs": (scratch,),
         "trust": (scratch,),
         "attacks": (),
         "origins": (scratch,),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import signal
 import socket
 import time
@@ -10,23 +11,19 @@ from contextlib import ExitStack
 from functools import cache
 from typing import NamedTuple
 
+from msgspec import msgpack
+
 from whodid._core import limits
 from whodid._core.errors import WhodidError
 from whodid._core.log.checkpoint import Checkpoint
 from whodid._core.receipt import Receipt, Submission
-from whodid._ledger.ledger import Checked, Ledger, merge, read_lines
+from whodid._ledger.ledger import Ledger, merge, read_lines
 from whodid._store.folder import OBJECTION
 from whodid._system.processes import tune_memory
 from whodid_api import logs
-from whodid_api.channel import Frames, frame
+from whodid_api.channel import Frames, Request, decode_requests, encode, frame, with_errors
 
-type Request = tuple[list[bytes], list[Checked], int | None]
-"""Lines, what checking each gave and, if they want proofs, the size of the last checkpoint that the sender saw.
-
-A request with no lines asks whether the ledger can sign.
-"""
-
-_READ_BYTES = 64 * limits.KIB
+_READ_BYTES = 256 * limits.KIB
 
 
 class Commit(NamedTuple):
@@ -39,9 +36,23 @@ class Commit(NamedTuple):
 type Reply = tuple[int, Commit | WhodidError]
 """How many requests it answers, oldest first, and how their commit ended."""
 
+_decode_reply = msgpack.Decoder(tuple[int, tuple[list[Receipt | str], Checkpoint, float] | bytes]).decode
+
+
+def decode_reply(message: bytes) -> Reply:
+    count, outcome = _decode_reply(message)
+    if isinstance(outcome, bytes):
+        return count, pickle.loads(outcome)
+    return count, Commit(with_errors(outcome[0]), *outcome[1:])
+
+
+def _encode_reply(count: int, outcome: Commit | WhodidError) -> bytes:
+    """A failure goes whole, with any evidence that it holds. Nothing but the server can reach this socket."""
+    return encode((count, outcome if isinstance(outcome, Commit) else pickle.dumps(outcome)))
+
 
 def run(folder: str) -> None:
-    """Answers requests on its standard input, which is a socket, until it is sent None."""
+    """Answers requests on its standard input, which is a socket, until it is sent an empty message."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals every process, and draining needs this.
     logs.install()
     tune_memory()
@@ -53,7 +64,7 @@ def run(folder: str) -> None:
                 if requests := [one for one in group if one is not None]:
                     outcome = _attempt(ledger, requests, signing)
                     signing = isinstance(outcome, Commit)
-                    channel.sendall(frame((len(requests), outcome)))
+                    channel.sendall(frame(_encode_reply(len(requests), outcome)))
                 if group[-1] is None:
                     return
         except ConnectionError:
@@ -71,9 +82,10 @@ def _gather(channel: socket.socket, frames: Frames) -> list[Request | None]:
             break
         if not data:
             raise ConnectionResetError
-        for request in frames.feed(data):
-            group.append(request)
-            events += len(request[0]) if request else limits.COMMIT_EVENTS
+        for message in frames.feed(data):
+            for request in decode_requests(message) if message else [None]:
+                group.append(request)
+                events += len(request[0]) if request else limits.COMMIT_EVENTS
     return group
 
 

@@ -10,7 +10,7 @@ from whodid._core import limits
 from whodid._core.errors import WhodidError
 from whodid._ledger.ledger import Checked
 from whodid._store.folder import Folder
-from whodid_api.committer import Request
+from whodid_api.channel import Request
 from whodid_api.election import ROUND_SECONDS, Election, Node
 from whodid_api.logs import log
 from whodid_api.peer import Peer

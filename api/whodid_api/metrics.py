@@ -18,7 +18,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self.events = self._counter("events", "Events that this node logged", "verdict", "reason")
+        self.events = cache(self._counter("events", "Events that this node logged", "verdict", "reason").labels)
         self.duplicates = self._counter("duplicates", "Events that were already in the log")
         self.unlogged = self._counter("unlogged", "Events that were turned away unlogged", "code")
         self.failed_commits = self._counter("failed_commits", "Commits that failed, or may have", "code")
@@ -48,7 +48,7 @@ class Metrics:
             elif kind[0]:
                 self.duplicates.inc(count)
             else:
-                self.events.labels(kind[1], kind[2] or "").inc(count)
+                self.events(kind[1], kind[2] or "").inc(count)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, "whodid", registry=self.registry)

@@ -18,22 +18,18 @@ from blake3 import blake3
 from msgspec import msgpack
 
 from whodid._core import limits
-from whodid._core.errors import Unavailable, WhodidError, from_code
+from whodid._core.errors import Unavailable, WhodidError
 from whodid._core.log.checkpoint import Checkpoint
 from whodid._core.receipt import Receipt
 from whodid._ledger.ledger import Checked
-from whodid._store.vault import Cipher, Prepared
-from whodid_api.committer import Request
+from whodid._store.vault import Cipher
+from whodid_api.channel import LENGTH_BYTES, Request, decode_requests, encode, frame, with_errors
 from whodid_api.election import Election, Node
 from whodid_api.sequencer import Committed
 
 PATH = "/v1/nodes/{node}"
 
-_LENGTH_BYTES = 8
 _MESSAGE_BYTES = 2 * limits.BATCH_BYTES
-# An error travels as its code and its message, in one string.
-_encode = msgpack.Encoder(enc_hook=lambda error: f"{error.code} {error}").encode
-_decode_request = msgpack.Decoder(list[tuple[list[bytes], list[Prepared | str | None], int | None]]).decode
 _decode_reply = msgpack.Decoder(list[tuple[list[Receipt | str], Checkpoint]]).decode
 
 
@@ -56,11 +52,10 @@ class Peer:
         return cls(node, *await asyncio.open_connection(node.host, node.port, ssl=tls))
 
     def send(self, cipher: Cipher, requests: list[Request]) -> None:
-        sealed = cipher.seal(_encode(requests), self._node.id.encode())
+        sealed = cipher.seal(encode(requests), self._node.id.encode())
         self._sent.append((cipher, blake3(sealed).digest()))
         if not self._writer.is_closing():  # Otherwise `receive` raises.
-            length = len(sealed).to_bytes(_LENGTH_BYTES)
-            self._writer.write(b"%x\r\n%b%b\r\n" % (_LENGTH_BYTES + len(sealed), length, sealed))
+            self._writer.write(b"%x\r\n%b\r\n" % (LENGTH_BYTES + len(sealed), frame(sealed)))
 
     async def receive(self) -> list[Committed]:
         """The answers to one message, which come as one chunk (RFC 9112, section 7.1)."""
@@ -73,7 +68,7 @@ class Peer:
             raise Unavailable("it ended the connection")
         cipher, digest = self._sent.popleft()
         answers = _decode_reply(cipher.unseal((await self._reader.readexactly(size + 2))[:-2], digest))
-        return [(_with_errors(results), checkpoint) for results, checkpoint in answers]
+        return [(with_errors(results), checkpoint) for results, checkpoint in answers]
 
     def close(self) -> None:
         self._writer.transport.abort()
@@ -92,8 +87,7 @@ async def answer(
         with suppress(ValueError, TimeoutError, WhodidError):
             async for sealed in _messages(body):
                 cipher = election.cipher
-                requests = _decode_request(cipher.unseal(sealed, election.id.encode()))
-                commits = [append(lines, _with_errors(checked), since) for lines, checked, since in requests]
+                commits = [append(*one) for one in decode_requests(cipher.unseal(sealed, election.id.encode()))]
                 pending.put_nowait((cipher, blake3(sealed).digest(), asyncio.gather(*commits)))
 
     taking = asyncio.create_task(take())
@@ -102,7 +96,7 @@ async def answer(
         with suppress(asyncio.QueueShutDown, WhodidError):
             while True:
                 cipher, digest, commits = await pending.get()
-                await reply(cipher.seal(_encode(await commits), digest))
+                await reply(cipher.seal(encode(await commits), digest))
     finally:
         taking.cancel()
         while not pending.empty():
@@ -113,13 +107,9 @@ async def _messages(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     buffer = bytearray()
     while True:
         async with asyncio.timeout(limits.FORWARD_SECONDS):
-            while len(buffer) < (end := _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES])):
+            while len(buffer) < (end := LENGTH_BYTES + int.from_bytes(buffer[:LENGTH_BYTES])):
                 if end > _MESSAGE_BYTES or (part := await anext(body, None)) is None:
                     return
                 buffer += part
-        yield bytes(buffer[_LENGTH_BYTES:end])
+        yield bytes(buffer[LENGTH_BYTES:end])
         del buffer[:end]
-
-
-def _with_errors[T](items: list[T | str]) -> list[T | WhodidError]:
-    return [from_code(*one.split(" ", 1)) if isinstance(one, str) else one for one in items]

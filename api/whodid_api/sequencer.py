@@ -14,7 +14,7 @@ from whodid._core.receipt import Receipt
 from whodid._ledger.ledger import Checked
 from whodid._system import processes
 from whodid_api import committer
-from whodid_api.channel import Frames, frame
+from whodid_api.channel import Frames, Request, encode, frame
 from whodid_api.monitor import Monitor
 
 type Committed = tuple[list[Receipt | WhodidError], Checkpoint]
@@ -34,6 +34,8 @@ class Sequencer(asyncio.Protocol):
     def __init__(self, folder: Path, monitor: Monitor) -> None:
         self._folder, self._monitor, self._loop = folder, monitor, asyncio.get_running_loop()
         self._waiting: deque[_Waiting] = deque()
+        self._unsent: list[Request] = []
+        self._unsent_events = 0
         self._answered = time.monotonic()
         self._transport: asyncio.Transport | None = None
 
@@ -65,7 +67,12 @@ class Sequencer(asyncio.Protocol):
         """Queues lines for the next commit. With `since`, each receipt gets its proofs."""
         if self._transport is None or self.stalled:
             raise Unavailable("the ledger's store is not answering; nothing was logged")
-        self._transport.write(frame((lines, checked, since)))
+        if not self._unsent:  # All that arrive in this turn of the loop share a message, and so a commit.
+            self._loop.call_soon(self._send)
+        self._unsent.append((lines, checked, since))
+        self._unsent_events += len(lines)
+        if self._unsent_events >= limits.BATCH_EVENTS:
+            self._send()
         self._waiting.append(waiting := _Waiting(lines, time.monotonic(), self._loop.create_future()))
         return waiting.future
 
@@ -73,11 +80,12 @@ class Sequencer(asyncio.Protocol):
         self._transport = transport
 
     def data_received(self, data: bytes) -> None:
-        for reply in self._frames.feed(data):
-            self._deliver(reply)
+        for message in self._frames.feed(data):
+            self._deliver(committer.decode_reply(message))
 
     def connection_lost(self, _: Exception | None) -> None:
         self._transport = None
+        self._send()
         if self._waiting or not self._stopping:
             error = Unavailable("the process that writes has died; post the same events again to learn their end")
             self._deliver((len(self._waiting), error))
@@ -92,8 +100,14 @@ class Sequencer(asyncio.Protocol):
     async def _stop(self) -> None:
         self._stopping = True
         if self._transport:
-            self._transport.write(frame(None))
+            self._send()
+            self._transport.write(frame(b""))
         await asyncio.to_thread(self._process.wait)
+
+    def _send(self) -> None:
+        requests, self._unsent, self._unsent_events = self._unsent, [], 0
+        if requests and self._transport and not self._transport.is_closing():  # Or `connection_lost` answers them.
+            self._transport.write(frame(encode(requests)))
 
     def _deliver(self, reply: committer.Reply) -> None:
         count, outcome = reply

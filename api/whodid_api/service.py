@@ -135,7 +135,7 @@ class Service:
 
 
 async def service_of(request: Request) -> Service:
-    service: Service = request.state.service
+    service: Service = request.scope["state"]["service"]
     return service
 
 

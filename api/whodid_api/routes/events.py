@@ -1,5 +1,6 @@
 """Posting events."""
 
+import re
 from typing import Any, TypedDict
 
 from fastapi import APIRouter, Request, Response
@@ -18,6 +19,7 @@ PATH = "/v1/events"
 
 _LINE_BYTES = limits.EVENT_BYTES + limits.ATTACHMENT_BYTES * 4 // 3 + 16
 _LINE = "A compact JWS of an `Event`, then optionally a space and its `Attachment` in base64url"
+_SINCE_GIVEN = re.compile(rb"(?:.*&)?since=([^&]*)")  # Parsing the query takes as long as the rest of this route.
 _SINCE = {
     "name": "since",
     "in": "query",
@@ -44,9 +46,9 @@ class Batch(TypedDict):
 )
 async def post_event(request: Request) -> Response:
     """Decides one event. The reply comes once it is synced to disk; posting it again changes nothing."""
-    service: Service = request.state.service
-    since = request.query_params.get("since", "0") if request.scope["query_string"] else "0"
-    if not (since.isascii() and since.isdigit() and len(since) < 19):
+    service: Service = request.scope["state"]["service"]
+    since = given[1] if (given := _SINCE_GIVEN.match(request.scope["query_string"])) else b"0"
+    if not (since.isdigit() and len(since) < 19):
         raise Malformed("`since` must be the size of a checkpoint")
     [receipt], _ = await service.post([(await service.body(request, _LINE_BYTES)).strip()], int(since))
     if isinstance(receipt, WhodidError):

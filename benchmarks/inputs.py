@@ -124,7 +124,7 @@ def transcripts(home: Path, scale: int) -> Shapes:
         return [{"id": name, "type": "gemini", "content": "", "toolCalls": [call]}]
 
     lines, file = _code(2000), {"file_path": "/a.py"}
-    edits = [("Edit", file | {"old_string": one, "new_string": one.upper()}, "") for one in lines[: 50 * scale]]
+    edits = [("Edit", file | {"old_string": one, "new_string": one.upper()}, "") for one in lines[: 20 * scale]]
     shapes = {
         "many calls": [("Bash", {"command": _prose(5)}, _prose(100)) for _ in range(50 * scale)],
         "one long script": [("Bash", {"command": "cd a; echo 'x' >> a.py; cat <<E\nE\n" * 50 * scale}, "")],
@@ -308,18 +308,18 @@ KINDS = (
 )
 
 
-def measure(scratch: Path, only: tuple[str, ...] = (), usual: int = 1) -> dict[str, dict[str, dict[str, list[float]]]]:
+def measure(scratch: Path, only: tuple[str, ...] = ()) -> dict[str, dict[str, dict[str, list[float]]]]:
     """For each kind and shape: milliseconds and megabytes, at the usual size and at ten times that."""
     found = {}
     logging.getLogger("whodid").setLevel(logging.ERROR)  # Some shapes are refused.
     for kind in (one for one in KINDS if one.__name__ in only or not only):
         shapes = found[kind.__name__] = {}
-        for scale in usual, 10 * usual:
-            (home := scratch / f"{kind.__name__}-{scale}").mkdir()
-            for shape, work in kind(home, scale):
-                figures = shapes.setdefault(shape, {"ms": [], "mb": []})
-                figures["ms"].append(1000 * min(timeit.repeat(work, timer=time.process_time, repeat=_RUNS, number=1)))
-                figures["mb"].append(_peak_bytes(work) / MB)
+        sizes = (kind(Path(tempfile.mkdtemp(dir=scratch)), scale) for scale in (1, 10))
+        for (shape, usual), (_, large) in zip(*sizes, strict=True):
+            # In turns, since a shared host drifts.
+            turns = [(_milliseconds(usual), _milliseconds(large)) for _ in range(_RUNS)]
+            peaks = [_peak_bytes(one) / MB for one in (usual, large)]
+            shapes[shape] = {"ms": [*map(min, *turns, strict=True)], "mb": peaks}
     return found
 
 
@@ -329,6 +329,10 @@ def targets(found: dict, v: float) -> list[Row]:
         worst = max(large / usual for usual, large in (one["ms"] for one in shapes.values()))
         rows.append((f"Time for ten times the input, at worst: {kind.replace('_', ' ')}", worst, "x", "≤", 15))
     return rows
+
+
+def _milliseconds(work: Callable[[], object]) -> float:
+    return 1000 * timeit.timeit(work, timer=time.process_time, number=1)
 
 
 def _peak_bytes(work: Callable[[], object]) -> int:
@@ -342,13 +346,13 @@ def _peak_bytes(work: Callable[[], object]) -> int:
 
 
 def _contents(scale: int) -> dict[str, object]:
-    """About 20 kB for each step of `scale`."""
+    """About 10 kB for each step of `scale`."""
     return {
-        "prose": _prose(3000 * scale),
-        "one long word": _CHANCE.randbytes(10_000 * scale).hex(),
-        "many small fields": {f"field{number}": number for number in range(1200 * scale)},
-        "deep nesting": [json.loads('{"a":' * 25 + "1" + "}" * 25)] * 100 * scale,
-        "repeated values": ["https://corp.example/a"] * 800 * scale,
+        "prose": _prose(1500 * scale),
+        "one long word": _CHANCE.randbytes(5000 * scale).hex(),
+        "many small fields": {f"field{number}": number for number in range(600 * scale)},
+        "deep nesting": [json.loads('{"a":' * 25 + "1" + "}" * 25)] * 50 * scale,
+        "repeated values": ["https://corp.example/a"] * 400 * scale,
     }
 
 

@@ -179,3 +179,12 @@ def test_displays_reports_and_exports_name_the_person_until_erasure(world, tmp_p
     for command in (commands[0], ("audit", "--json"), ("dump", "--format", "prov")):
         output = world.cli(*command).stdout
         assert BOB not in output and "pseudonym:" in output, command
+
+
+def test_a_shared_task_lists_each_person_whom_the_reader_may_know(served):
+    turns = [served.task("planner", on_behalf_of=one) for one in (ALICE, ALICE.upper(), None, BOB, ALICE)]
+    served.subtask(turns[0], "payer")
+    assert served.ask("tasks")["tasks"][0]["people"] == [ALICE, BOB]
+    assert f"{ALICE}, {BOB}" in " ".join(served.cli("tasks").stdout.split())
+    [unknown] = served.actor("payer").ledger.tasks()["tasks"][0]["people"]
+    assert unknown.startswith("pseudonym:")

@@ -4,6 +4,7 @@ import whodid
 from old_rules import under_rules
 from whodid._admin.custody import restore as restoring
 from whodid._admin.custody.succession import succeed
+from whodid._admin.operations import settings
 from whodid.verify import verify
 from world import ANYTHING, World, refusal
 
@@ -60,3 +61,9 @@ def test_a_ceiling_that_only_rules_1_took_does_not_stop_the_succession(tmp_path)
     with world:
         folder = world.ledger.folder
         assert succeed(folder, restoring.settle(folder), tmp_path / "next", carry_actors=True).emptied == ["payer"]
+
+
+def test_it_keeps_its_webhooks(world, tmp_path):
+    (world.path / "settings.toml").write_text(f'webhooks = ["http://127.0.0.1:1/"]\nwebhook_secret = "{"A" * 32}"\n')
+    succeed(world.ledger.folder, restoring.settle(world.ledger.folder), tmp_path / "next")
+    assert settings.load(tmp_path / "next").webhooks == ("http://127.0.0.1:1/",)

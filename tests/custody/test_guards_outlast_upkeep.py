@@ -90,6 +90,7 @@ def test_origins_approvals_masks_and_positions_last(world, upkeep):
     call(task, "contacts", [{"email": EVE}, *CONTACTS * 50])
     call(task, "vault", {"password": PASSWORD})
     owner.post("approve", target=stopped(task, to=DAN).id, ok=True)
+    traced = stopped(task, to=EVE)
     with pytest.raises(whodid.Refused) as asked:
         task.act("pay", "bank://a")
     owner.post("approve", target=asked.value.receipt.id, ok=True)
@@ -100,6 +101,7 @@ def test_origins_approvals_masks_and_positions_last(world, upkeep):
     task = next_turn(world, path := upkeep(world), scope)
     assert [one for one in (BOB, CAROL, DAN, EVE) if stopped(task, to=one)] == [EVE]
     assert refusal(task.act, "pay", "bank://a") == "approval_required"
+    assert 'came from "tool://inbox"' in str(task.client.ledger.ask("show", target=traced.id))
     note = task.client.ledger.ask("show", target=task.write("mem://note", f"try {PASSWORD} first").id)
     assert "[masked:" in str(note["content"]) and PASSWORD not in str(note)
     with closing(Folder(path).connect_as_found()) as db, db.reading():
@@ -107,7 +109,7 @@ def test_origins_approvals_masks_and_positions_last(world, upkeep):
     verify(path)
 
 
-@pytest.mark.parametrize("loss", ["erased", "erased in the same commit", "not backed up"])
+@pytest.mark.parametrize("loss", ["erased", "erased in the same commit", "not backed up", "damaged"])
 def test_a_planted_value_gains_no_origin_when_the_call_that_planted_it_loses_its_content(world, loss):
     task = misled(world)
     call(task, "contacts", CONTACTS)
@@ -117,6 +119,11 @@ def test_a_planted_value_gains_no_origin_when_the_call_that_planted_it_loses_its
     assert stopped(task, to=EVE)
     if loss == "erased":
         erase(world, events=[act.id])
+    elif loss == "damaged":
+        world.ledger.close()
+        with opened(world.path / "ledger.db") as db, db:
+            db.execute("update attachments set sealed = zeroblob(40) where idx = ?", [act.receipt.index])
+        reindexed(world)
     elif loss == "not backed up":
         task = next_turn(world, restored(world))
     else:

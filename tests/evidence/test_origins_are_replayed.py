@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from evidence.lies import changed, leaves_of, log_key, publish, rewrite
 from rules.mailer import BOB, CAROL, CONTACTS, EVE, SITE, call, misled, stopped
+from whodid._store.plantings import Plantings
 from whodid.custody import erasure
 from whodid.verify import examine, verify
 from world import World
@@ -81,3 +82,16 @@ def test_a_replay_with_no_content_says_that_it_took_origins_as_recorded(tmp_path
         assert not stopped(misled(world), to=BOB)
     report = verify(publish(world.path, leaves_of(world.path), tmp_path / "tiles"), log_key=log_key(world.path))
     assert any("origins" in line for line in report.unchecked) and not says(report.established, CHECKED)
+
+
+def test_a_planted_value_that_was_let_through_is_a_finding_until_its_planting_is_erased(world, monkeypatch):
+    task = misled(world)
+    planting = task.act("call", "tool://add_contact", email=EVE)
+    call(task, "contacts", [{"email": EVE}])
+    with monkeypatch.context() as lying:
+        lying.setattr(Plantings, "precede", lambda *_: False)
+        sent = task.act("call", "tool://send", to=EVE).receipt
+    error = examine(world.path).error
+    assert error.index == sent.index and "planted" in str(error)
+    erase(world, planting.id)
+    assert says(verify(world.path).unchecked, f"{UNCHECKED} 1 event (entry {sent.index})")

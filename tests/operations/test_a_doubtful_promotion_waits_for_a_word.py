@@ -74,6 +74,8 @@ def test_a_witness_decides(tmp_path, primary, monkeypatch, loses):
             standby.crash()
             post_elsewhere(world, sign(), monkeypatch)
         submit_once(world.ledger.folder)
+        if not loses:
+            catch_up(standby, primary)
         primary.crash()
         if loses:
             standby.start()
@@ -86,6 +88,25 @@ def test_a_witness_decides(tmp_path, primary, monkeypatch, loses):
             with pytest.raises(whodid.Unavailable, match="just promoted"):  # A node may yet know better.
                 world.ledger.post(sign())
             judge(world, [after_the_pause(world, sign())])
+
+
+def test_a_witness_that_was_behind_the_standby_confirms_nothing(tmp_path, primary, monkeypatch):
+    with (
+        replicated(tmp_path, primary) as (world, standby, sign),
+        witness_process(tmp_path / "w", world.path) as witness,
+    ):
+        world.cli("witnesses", "add", witness.key, witness.url)
+        world.ledger.post(sign())
+        catch_up(standby, primary)
+        standby.crash()
+        post_elsewhere(world, sign(), monkeypatch)
+        primary.crash()
+        standby.start()
+        standby.promote()
+        for _ in range(2):  # The first attempt shows it the head.
+            with pytest.raises(Unconfirmed):
+                world.ledger.post(sign())
+        assert world.json("restore", code=1)["state"] == "unconfirmed"
 
 
 def test_a_standby_that_commits_did_not_wait_for_is_doubted(tmp_path, primary):

@@ -41,7 +41,7 @@ def tasks(found: Answer) -> None:
     for task in found["tasks"]:
         notes = ["untrusted"] * task["untrusted"] + [f"{task['refused']:,} refused"] * bool(task["refused"])
         size = f"{counted(len(task['agents']), 'actor')}, {counted(task['events'], 'event')}"
-        whom = for_whom(task["on_behalf_of"])
+        whom = for_whom(", ".join(task["people"]))
         state = f"{whom}:" if task["observed"] else f" for {task['principal']}{whom}: {task['state']},"
         row(
             [short(task["id"]), (when(task["time"]) + "  ", "dim")],

@@ -7,7 +7,7 @@ from whodid._ledger import destruction
 from whodid._ledger.opening import connect_for_repair
 from whodid._ledger.rebuild import Progress, Rebuilt, index_content, load, replay
 from whodid._ledger.scrub import scrub
-from whodid._store import deliveries, tree
+from whodid._store import tree, unlogged
 from whodid._store.folder import Folder
 from whodid._store.sqlite import Sqlite
 from whodid._system.files import create_private
@@ -22,11 +22,10 @@ def reindex(folder: Folder, progress: Progress | None = None) -> Rebuilt:
         if isinstance(db, Sqlite) and not db.pages_are_readable():
             rebuilt = _rebuild_file(folder, db, progress)
         else:
-            delivered = deliveries.intact_rows(db)
+            carried = unlogged.intact_rows(db)
             with db.writing():
                 head = tree.head(db)
                 db.clear_indexes()
-                deliveries.carry_over(db, delivered)
                 replay(
                     folder,
                     db,
@@ -36,6 +35,7 @@ def reindex(folder: Folder, progress: Progress | None = None) -> Rebuilt:
                     lambda rows: tree.repair_hashes(db, rows),
                     progress,
                 )
+                unlogged.carry_over(db, carried)
                 rebuilt = Rebuilt(head, index_content(folder, db))
                 tree.set_current_format(db)
         with db.writing():
@@ -52,14 +52,14 @@ def _rebuild_file(folder: Folder, damaged: Sqlite, progress: Progress | None) ->
             halt = damaged.halted()
     except Unavailable:
         raise Unavailable("the database's pages are damaged, so it must be rewritten; stop the server first") from None
-    scratch, delivered = folder.path / _SCRATCH, deliveries.intact_rows(damaged)
+    scratch, carried = folder.path / _SCRATCH, unlogged.intact_rows(damaged)
     try:
         _remove_scratch(folder)
         create_private(scratch, b"")
         with closing(Sqlite(scratch)) as fresh:
             with damaged.reading(), fresh.writing():
                 rebuilt = load(folder, damaged, fresh, progress)
-                deliveries.carry_over(fresh, delivered)
+                unlogged.carry_over(fresh, carried)
                 fresh.halt(halt)
             fresh.copy_to(damaged)
     finally:

@@ -1,16 +1,12 @@
 """How far each webhook has got in the log.
 
 It is kept among the rules' records, so that every node sees it. It does not follow from the log, so `verify` does not
-compare it, and `reindex`, `backup` and `restore` carry it over.
+compare it.
 """
 
-from contextlib import suppress
-
-from whodid._core.errors import Tampered
 from whodid._core.rules.state import Record
-from whodid._store.database import Database, Row
+from whodid._store.database import Database
 from whodid._store.records import read_record, record_row, stored_key
-from whodid._store.sqlite import errors_as_damage
 
 
 class Delivery(Record, frozen=True):
@@ -38,22 +34,3 @@ def swap(db: Database, name: str, old: Delivery | None, new: Delivery) -> bool:
                 "state", [record_row(Delivery, name, new)], "on conflict (key) do update set value = excluded.value"
             )
     return is_unchanged
-
-
-def intact_rows(db: Database) -> list[Row]:
-    """For a rebuild of the table. It leaves out what is damaged, since repairing that is what a rebuild is for.
-
-    Call it before the transaction, which damage would end. A position that has moved since only repeats a message.
-    """
-    low, kept = stored_key(Delivery, ""), []
-    with suppress(Tampered), errors_as_damage():
-        for row in db.rows("select key, value from state where key >= ? and key < ?", (low, low + b"\xff")):
-            with suppress(Tampered):
-                read_record(Delivery, *row)
-                kept.append(row)
-    return kept
-
-
-def carry_over(db: Database, rows: list[Row]) -> None:
-    """Puts what `intact_rows` gave into a table that is being rebuilt."""
-    db.insert("state", rows)

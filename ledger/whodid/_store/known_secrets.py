@@ -8,8 +8,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus
+
+from msgspec.structs import replace
 
 from whodid._core import limits
 from whodid._core.content import masked
@@ -21,8 +24,10 @@ from whodid._core.content.values.escapes import unescaped
 from whodid._core.errors import Malformed, Tampered
 from whodid._core.events.fields import Payload
 from whodid._core.receipt import Submission
+from whodid._core.rules import labels
 from whodid._core.rules.custody import custody_of
 from whodid._core.rules.fact import Fact
+from whodid._core.rules.origins import is_untrusted
 from whodid._core.rules.state import Grant, State
 from whodid._store import facts, terms
 from whodid._store.compression import compress, decompress
@@ -30,8 +35,15 @@ from whodid._store.database import Database
 from whodid._store.postings import CONTENT, logged, satisfying
 from whodid._store.vault import Vault
 
-type _Held = dict[str | int | None, dict[str, int]]
-"""In one task: an actor, or the index of a grant → its credentials' fingerprints → their lengths."""
+
+class _Known(NamedTuple):
+    length: int
+    is_trusted: bool
+    """It came from the principal, or before any untrusted content, so nobody planted it."""
+
+
+type _Held = dict[str | int | None, dict[str, _Known]]
+"""In one task: an actor, or the index of a grant → its credentials, by fingerprint."""
 
 _TASKS, _SECRETS, _EVENTS_REREAD = 10_000, 256, 32
 _LENGTHS, _SHORT_TEXT = 32, 256
@@ -80,40 +92,51 @@ class KnownSecrets:
         if fact.task is None or not masked.is_masked(stored):
             return
         held = self._tasks.setdefault(fact.task, {})
-        new = {one.fingerprint: one.length for one in masked.secrets_of(stored)}
+        is_trusted = (fact.kind == "handoff" and fact.grant is None) or not is_untrusted(labels.parse(fact.labels))
+        new = {one.fingerprint: _Known(one.length, is_trusted) for one in masked.secrets_of(stored)}
         for holder in (fact.actor, fact.index) if fact.kind == "handoff" else (fact.actor,):
-            held[holder] = dict([*(held.get(holder, {}) | new).items()][-_SECRETS:])
+            held[holder] = dict([*_merged(held.get(holder, {}), new).items()][-_SECRETS:])
 
-    def _held_by_signer(self, fact: Fact, held: _Held | None) -> dict[str, int]:
-        # The lines of a stored file are compared with those on disk, which only patterns can mask alike.
-        if not held or (fact.kind in ("read", "write") and (fact.resource or "").startswith("file:")):
+    def _held_by_signer(self, fact: Fact, held: _Held | None) -> dict[str, _Known]:
+        if not held:
             return {}
         grant = self._state.get(Grant, fact.grant) if fact.grant is not None and fact.grant in held else None
         told = held[fact.grant] if grant and grant.accepted and grant.receiver == fact.actor else {}
-        return held.get(fact.actor, {}) | told
+        return _merged(held.get(fact.actor, {}), told)
 
-    def _without(self, known: Mapping[str, int], payload: Payload, posted: bytes) -> tuple[bytes, str] | None:
+    def _without(self, known: Mapping[str, _Known], payload: Payload, posted: bytes) -> tuple[bytes, str] | None:
         vault, attachment = self._vault(), unpack(posted, payload.attachment)
-        reading = attachment.reading()
-        if not (found := [*_sought(vault.digest_secret, known, reading)]):
+        key, reading = vault.digest_secret, attachment.reading()
+        if not (found := dict(_sought(key, known, reading))):
             return None
         if {*found} <= {*(evident := masked.secrets_in(attachment, reading))}:
             return None
-        kept = masked.checked(vault.digest_secret, attachment, masked.Signed.of(payload))
-        kept = masked.masked(vault.digest_secret, kept, posted, found + evident)
+        kept = masked.checked(key, attachment, masked.Signed.of(payload))
+        kept = masked.masked(key, kept, posted, [*found, *evident])
+        # Part of a longer encoded text may not decode to what it wraps, which the alert `secret_sent` must know.
+        wraps = {fingerprint(key, spelt): (fingerprint(key, one),) for spelt, one in found.items() if spelt != one}
+        kept.secrets = [replace(one, parts=one.parts + wraps.get(one.fingerprint, ())) for one in kept.secrets]
         return (compress(masked.to_bytes(kept)), vault.terms_of(kept.attachment)) if kept.secrets else None
 
 
-def _sought(key: bytes, known: Mapping[str, int], reading: Reading) -> Iterator[str]:
-    """The `known` credentials in some content, each also as a URL would spell it. Short values are searched first."""
+def _merged(old: dict[str, _Known], new: dict[str, _Known]) -> dict[str, _Known]:
+    return old | {mark: max(one, old.get(mark, one)) for mark, one in new.items()}
+
+
+def _sought(key: bytes, known: Mapping[str, _Known], reading: Reading) -> Iterator[tuple[str, str]]:
+    """Each spelling of a `known` credential in some content, with the credential. Short values are searched first."""
     text = "\n".join(sorted((value for _, value in reading.fields), key=len))[: limits.KNOWN_SECRET_CHARACTERS]
-    stretches = _stretches(text, [*dict.fromkeys(reversed([*known.values()]))][:_LENGTHS])
-    found = {one for one in {*islice(stretches, limits.KNOWN_SECRET_GUESSES)} if fingerprint(key, one) in known}
-    destinations = _destinations(text) if found else ""
+    decoded = "\n".join(spellings.decoded(text))
+    lengths = [*dict.fromkeys(one.length for one in reversed([*known.values()]))][:_LENGTHS]
+    stretches = islice(chain(_stretches(text, lengths), _stretches(decoded, lengths)), limits.KNOWN_SECRET_GUESSES)
+    found = {one: known[mark] for one in {*stretches} if (mark := fingerprint(key, one)) in known}
+    destinations = "" if all(one.is_trusted for one in found.values()) else _destinations(f"{text}\n{decoded}")
     for one in sorted(found):
-        if terms.fold(one) not in destinations:
-            raw = one.encode(errors="replace")
-            yield from (spelt for spelt in (one, quote(raw), quote(raw, safe=""), quote_plus(raw)) if spelt in text)
+        in_view = "" if found[one].is_trusted else destinations
+        if terms.fold(one) not in in_view:
+            raw, encoded = one.encode(errors="replace"), spellings.encodings(one, text) if one in decoded else ()
+            spelt = (one, quote(raw), quote(raw, safe=""), quote_plus(raw), *encoded)
+            yield from ((form, one) for form in spelt if form in text and terms.fold(form) not in in_view)
 
 
 def _stretches(text: str, lengths: list[int]) -> Iterator[str]:

@@ -24,15 +24,25 @@ class Plantings:
 
     def precede(self, source: Fact, value: str) -> bool:
         """Whether the task of `source` had sent `value` out before it. Content that is lost may have held any value."""
-        is_privileged = bool(fields_allowed(self._demand.privileged, source.resource or ""))
         # A dry run may neither look into closed content nor allow a fetch that the verdict would refuse.
-        if is_privileged and self._dry_run and not all(map(self._is_open, self._before(source, []))):
+        if self._dry_run and self._is_privileged(source) and not all(map(self._is_open, self._before(source, []))):
             return True
+        return any(self.lost(source)) or any(self.proven(source, value))
+
+    def lost(self, source: Fact) -> Iterator[Fact]:
+        """The events that would count as plantings before `source`, and whose content is lost."""
         lost = self._content.lost_sendings(source.task or 0, source.index)
-        if any(self._may_plant(one, source) and (is_privileged or self._is_open(one)) for one in lost):
-            return True
+        return (one for one in lost if self._may_plant(one, source) and self._counts(one, source))
+
+    def proven(self, source: Fact, value: str) -> Iterator[Fact]:
         earlier = self._before(source, self._clauses(value))
-        return any((is_privileged or self._is_open(one)) and self._content.sends(one, value) for one in earlier)
+        return (one for one in earlier if self._counts(one, source) and self._content.sends(one, value))
+
+    def _counts(self, event: Fact, source: Fact) -> bool:
+        return self._is_privileged(source) or self._is_open(event)
+
+    def _is_privileged(self, source: Fact) -> bool:
+        return bool(fields_allowed(self._demand.privileged, source.resource or ""))
 
     def _before(self, source: Fact, clauses: list[Clause]) -> Iterator[Fact]:
         db, task = self._content.db, source.task or 0

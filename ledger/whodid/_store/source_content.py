@@ -12,7 +12,7 @@ from whodid._core.content.masking.tokens import Restored, Secret
 from whodid._core.content.request import Value, values_of
 from whodid._core.content.values import planting, strict
 from whodid._core.content.values.supply import Supply
-from whodid._core.errors import TooLarge
+from whodid._core.errors import Tampered, TooLarge
 from whodid._core.events.event import parse
 from whodid._core.events.work import Act, Outcome, Read, Write
 from whodid._core.log.entry import ALL, decode_entry
@@ -30,6 +30,7 @@ from whodid._store.vault import Vault
 _CACHE_BYTES = 16 * 2**20  # Of stored input. The objects made from it take a few times more.
 _MENTIONS_OPENED = 8
 _WORDS_SOUGHT = 8
+_DECRYPTED_AT_ONCE = 16  # Each may be megabytes.
 SENT_OUT = logged(terms.exact(terms.KIND, "act"), terms.exact(terms.KIND, "write"))
 _BRINGS_CONTENT = logged(
     *(terms.exact(terms.KIND, kind) for kind in ("outcome", "read", "receive", "return", "handoff"))
@@ -151,16 +152,30 @@ class SourceContent:
         return index < self._last_erasure and self._state.get(Erased, index) is not None
 
     def lost_sendings(self, task: int, before: int) -> list[Fact]:
-        """The task's acts and writes that signed for content which is erased, or absent as after a restore."""
+        """The task's acts and writes that signed for content which is erased, damaged, or absent after a restore."""
         searched, lost = self._lost.get(task, (task, []))
         if before > searched:
             wanted = [logged(terms.of_task(task)), SENT_OUT]
             for batch in facts.batched(satisfying(self.db, wanted, searched, before - 1, newest_first=False)):
                 stored = attachments.lengths(self.db, batch)
                 bare = facts.at(self.db, [index for index in batch if not stored.get(index) or self._is_erased(index)])
-                lost = lost + [one for one in bare.values() if self.open(one.index).payload.attachment]
+                damaged = facts.at(self.db, self._damaged([index for index in batch if index not in bare]))
+                signed = [one for one in bare.values() if self.open(one.index).payload.attachment]
+                lost = [*lost, *signed, *damaged.values()]
             self._lost[task] = before, lost
         return [fact for fact in lost if fact.index < before]
+
+    def _damaged(self, indexes: list[int]) -> list[int]:
+        """A rebuilt index has no terms for these, so no search would find them."""
+        if len(indexes) <= _DECRYPTED_AT_ONCE:
+            try:
+                self.vault.packed(self.db, indexes)
+                return []
+            except Tampered:
+                if len(indexes) == 1:
+                    return indexes
+        half = len(indexes) // 2
+        return self._damaged(indexes[:half]) + self._damaged(indexes[half:])
 
     def instructions(self, task: int) -> list[Fact]:
         """The task's root handoffs, newest first."""

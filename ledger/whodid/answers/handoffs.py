@@ -48,7 +48,9 @@ class TaskRow(TypedDict):
     """The correlation ID."""
     principal: str
     on_behalf_of: str | None
-    """The first person that it names, as in a `Summary`. A later turn may be for another."""
+    """The first person that it names, as in a `Summary`."""
+    people: list[str]
+    """That person, then those of its later turns whose names the reader may see."""
     time: str
     last: str
     """The time of its latest event."""

@@ -10,13 +10,14 @@ from whodid._core.rules.origins import Demand, fields_allowed
 from whodid._core.rules.state import State
 from whodid._core.rules.transition import Ruling
 from whodid._core.wording import counted
+from whodid._store.plantings import Plantings
 from whodid._store.source_content import SourceContent
 
 _LISTED = 5
 
 
 class OriginCheck:
-    """A replay has shown that each source could be an origin. This shows that it holds the value."""
+    """A replay has shown that each source could be an origin. This shows that it holds the value, unplanted."""
 
     def __init__(self) -> None:
         self._checked = 0
@@ -40,6 +41,12 @@ class OriginCheck:
             )
 
 
+class _Plantings(Plantings):
+    def _is_open(self, event: Fact) -> bool:
+        """The replay has run ahead, and the signer may since have been shown more than its own content."""
+        return event.actor == self._decision.actor.identity
+
+
 def _check(content: SourceContent, ruling: Ruling, demand: Demand, trace: Trace) -> bool:
     """Whether every value that is said to have an origin could be checked. Raises `BadEntry` if one has none."""
     state, index, request = ruling.decision.state, ruling.fact.index, content.open(ruling.fact.index)
@@ -51,14 +58,21 @@ def _check(content: SourceContent, ruling: Ruling, demand: Demand, trace: Trace)
     values = values_of(content.secret, request.payload, request.kept, demand.argument)
     sources = [_as_cited(state, state.fact_at(one)) for one in trace.sources]
     missing, is_whole = set(trace.missing), True
+    planted = _Plantings(content, ruling.decision, demand, dry_run=False)
     for at, value in enumerate(values):
-        if at in missing or (at < limits.ORIGIN_VALUES and any(_gives(content, one, demand, value) for one in sources)):
+        if at in missing:
+            continue
+        giving = [one for one in sources if at < limits.ORIGIN_VALUES and _gives(content, one, demand, value)]
+        results = [one for one in giving if one.kind != "handoff" and not one.refused]
+        if clean := [one for one in giving if one not in results or not any(planted.proven(one, value.text or ""))]:
+            is_whole &= not all(one in results and any(planted.lost(one)) for one in clean)
             continue
         # Masking can move a value's position, and can cut a link in two.
         is_masked = request.secrets and (missing or demand.argument is None or "[masked:" in (value.text or ""))
         if not (is_masked or any(_is_gone(content, one) for one in sources)):
             name = "a link" if demand.argument is None else f"a value of {demand.argument!r}"
-            raise BadEntry(index, f"{name} is in none of the entries that its `origins` names")
+            fault = "had been planted in" if giving else "is in none of"
+            raise BadEntry(index, f"{name} {fault} the entries that its `origins` names")
         is_whole = False
     return is_whole
 

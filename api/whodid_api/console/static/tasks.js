@@ -34,7 +34,7 @@ function card(task) {
     "a.task",
     { key: task.id, href: to({ task: task.id }), ariaCurrent: String(task.id === here().task) },
     h("b.clipped", task.task),
-    h("div.quiet.clipped", h("bdi", task.principal), forWhom(task), ` · ${counted(task.events, "event")}`),
+    h("div.quiet.clipped", h("bdi", task.principal), forWhom({ on_behalf_of: task.people.join(", ") }), ` · ${counted(task.events, "event")}`),
     h("div.quiet", when(task.time)),
     h("div", state(task), task.refused > 0 && tag(`${task.refused} refused`, "refused"), task.untrusted && tag("tainted")),
   );

@@ -15,8 +15,8 @@ from whodid._core.errors import Tampered
 from whodid._core.log.checkpoint import Checkpoint
 from whodid._core.log.frontier import Frontier
 from whodid._ledger.opening import connect_for_repair
-from whodid._store import deliveries, tree
 from whodid._store import folder as names
+from whodid._store import tree, unlogged
 from whodid._store.copying import copy_tables
 from whodid._store.folder import Folder
 from whodid._store.sqlite import Sqlite
@@ -32,7 +32,7 @@ def backup(folder: Folder, destination: str | os.PathLike[str], *, keys: bool = 
     with ExitStack() as stack:
         stage = stack.enter_context(staged(Path(destination)))
         db = stack.enter_context(closing(connect_for_repair(folder, as_found=True)))
-        delivered = deliveries.intact_rows(db)
+        carried = unlogged.intact_rows(db)
         source = stack.enter_context(db.long_reading())
         head = tree.head(source)
         copy_files(files_of(folder.path) if keys else [folder.path / name for name in _KEYLESS], stage)
@@ -42,7 +42,7 @@ def backup(folder: Folder, destination: str | os.PathLike[str], *, keys: bool = 
             with target.writing():
                 target.create()
                 copy_tables(source, target, ["entries", "attachments", "cosignatures", "head"])
-                deliveries.carry_over(target, delivered)
+                unlogged.carry_over(target, carried)
                 frontier = Frontier()
                 for leaf in tree.all_leaves(target, head.size):
                     frontier.append(leaf)

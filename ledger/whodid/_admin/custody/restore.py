@@ -24,8 +24,8 @@ from whodid._ledger.opening import connect_for_repair
 from whodid._ledger.rebuild import Progress, extend, load, log_keys, require_content_key
 from whodid._ledger.scrub import scrub
 from whodid._ledger.witness import fork_check
-from whodid._store import deliveries, tree
 from whodid._store import folder as names
+from whodid._store import tree, unlogged
 from whodid._store.database import Database, Halt
 from whodid._store.folder import OBJECTION, Folder
 from whodid._store.index import Index
@@ -79,11 +79,11 @@ def restore(
         copy_files([*files_of(origin), *(private_keys(keys) if keys else ())], stage)
         if not (stage / names.CONTENT_KEY).exists():
             raise Malformed("the backup was made without its keys; name a folder that holds them with --keys")
-        folder, delivered = name_store(stage, store, owner), deliveries.intact_rows(source)
+        folder, carried = name_store(stage, store, owner), unlogged.intact_rows(source)
         with closing(opening.connect(folder, writer=True)) as db, source.reading(), db.writing():
             if load(folder, source, db, progress).unreadable:
                 require_content_key(folder, db)
-            deliveries.carry_over(db, delivered)
+            unlogged.carry_over(db, carried)
             if role:
                 db.admit(role)
             erased = destruction.redo(folder, db)
@@ -140,7 +140,7 @@ def settle(
                 state, reason = "behind", f"a witness says that {objection}"
             elif not _has_key(folder, known[-1], keys):
                 state, reason = "keyless", f"the folder lacks the private half of the log's key, {known[-1]}"
-            elif not (remembered or any(one.cosigned for one in answers) or assume_latest):
+            elif not (remembered or fork_check.confirming(db, answers) or assume_latest):
                 state, reason = "unconfirmed", _UNCONFIRMED
             else:
                 state, reason = "current", ""

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from whodid._admin.custody.backup import copy_files
 from whodid._admin.custody.containment import Contained, contained
 from whodid._admin.custody.restore import SUCCEEDED, Standing, uncosigned
 from whodid._admin.custody.staging import staged
@@ -21,7 +22,7 @@ from whodid._ledger.ledger import Ledger
 from whodid._ledger.opening import connect_for_repair
 from whodid._ledger.view import View
 from whodid._store.database import Halt
-from whodid._store.folder import ADMIN_KEY, OBJECTION, Folder
+from whodid._store.folder import ADMIN_KEY, OBJECTION, SETTINGS, Folder
 from whodid._store.records import every
 
 
@@ -63,6 +64,7 @@ def succeed(
         config = view.config
         gap = Predecessor(log_key=config.log_key, checkpoint=uncosigned(standing.newest).note, kept=size)
         founding.init(stage, origin, policy=config.policy, predecessor=gap, store=store, owner=owner)
+        copy_files([old.path / SETTINGS], stage)  # Or its webhooks would fall silent.
         carried = _own_actors(view) if carry_actors else []
         with Ledger(stage) as ledger, Client(ledger, stage / ADMIN_KEY) as admin:
             for _, event in destruction.beyond_the_log(db):

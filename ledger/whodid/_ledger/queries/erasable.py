@@ -3,7 +3,6 @@ from itertools import chain, islice
 from typing import Literal
 
 from whodid._core import limits
-from whodid._core.content.masking.tokens import without_tokens
 from whodid._core.content.values.generous import Text, as_name
 from whodid._core.errors import Ambiguous, Malformed
 from whodid._core.rules.clock import corrected_before
@@ -119,10 +118,16 @@ def _replacing(view: View, version: Fact, known: Container[int]) -> Iterator[Fac
     for write in facts.having(view.db, wanted, low=version.index + 1):
         if write.index not in known and (later := view.vault.opened(view.db, write.index)):
             before, earlier = (later.args or {}).get("before"), view.vault.opened(view.db, version.index)
-            if before and earlier and without_tokens(str(before)) == without_tokens(earlier.text or ""):
+            if before and earlier and _is_alike(str(before), earlier.text or ""):
                 yield write
         if not write.refused:
             return
+
+
+def _is_alike(one: str, other: str) -> bool:
+    """Leaves aside the lines with a token, since one task may have known a credential that another did not."""
+    ours, theirs = one.split("\n"), other.split("\n")
+    return len(ours) == len(theirs) and all(a == b or "[masked:" in a + b for a, b in zip(ours, theirs, strict=True))
 
 
 def _with_content(view: View, found: Iterable[Fact]) -> Iterator[Fact]:

@@ -49,12 +49,14 @@ def _starts(stems: list[str], first: Summary) -> bool:
 def _row(view: View, first: Summary) -> TaskRow:
     rows = totals.of_task(view.db, first["index"])
     agents, events, refused, last, handoffs, roots, untrusted, modes = zip(*rows, strict=True)
+    served = people.of_task(view, first["index"])
     return {
         "id": first["id"],
         "index": first["index"],
         "task": first["task"] or "",
         "principal": first["actor"],
-        "on_behalf_of": first.get("on_behalf_of") or people.of_task(view, first["index"]),
+        "on_behalf_of": first.get("on_behalf_of") or next(iter(served), None),
+        "people": served,
         "time": first["time"],
         "last": times.timestamp(max(last)),
         "state": "observed" if first["observed"] else states_of(view, [view.state.fact_at(max(roots))])[max(roots)],

@@ -1,7 +1,7 @@
 """Keeping a ledger from signing once a witness shows that it has been restored or forked."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,7 @@ class ForkCheck:
                         f"the ledger will not sign: the witness {witness.key.name} says, without proof, that "
                         f"{answer.problem}. If it is wrong, `whodid witnesses remove` it"
                     )
-            if agreed := [answer.cosigned for answer in answers.values() if answer.cosigned]:
+            if agreed := confirming(db, answers.values()):
                 cosigned.keep(db, agreed)
                 db.confirm()
             self._asked = True
@@ -69,6 +69,19 @@ class ForkCheck:
             way_on = f"A witness proved it with {path}. {WILL_NOT_SIGN}"
             raise type(error)(f"{error}. {way_on}", error.checkpoints) from None
         path.unlink(missing_ok=True)
+
+
+def confirming(db: Database, answers: Iterable[Answer]) -> list[cosigned.Cosigned]:
+    """The cosignatures that vouch for the head.
+
+    A witness cosigns whatever extends its view, however far behind that was. So after a doubtful promotion, one counts
+    only if the old primary had its cosignature on this very head.
+    """
+    agreed = [answer.cosigned for answer in answers if answer.cosigned]
+    if not db.unconfirmed:
+        return agreed
+    before = {(one.witness, one.size) for one in cosigned.newest(db).values()}
+    return [one for one in agreed if (one.witness, one.size) in before]
 
 
 def object_to(folder: Folder, held: Checkpoint) -> None:

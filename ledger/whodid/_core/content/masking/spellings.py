@@ -24,7 +24,7 @@ _URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 def spellings(text: str) -> list[str]:
     """`text`, and what it says once each disguise is undone."""
     plain = unescaped(text)
-    found = [text, plain, *_decoded(plain), *("".join(match[0].split()) for match in _SPACED_OUT.finditer(plain))]
+    found = [text, plain, *decoded(plain), *("".join(match[0].split()) for match in _SPACED_OUT.finditer(plain))]
     return [*dict.fromkeys(found)]
 
 
@@ -51,9 +51,23 @@ def is_telling(stretch: str) -> bool:
     return len(stretch) >= _SHORTEST and not is_words(stretch)
 
 
-def _decoded(text: str) -> Iterator[str]:
+def encodings(credential: str, text: str) -> Iterator[str]:
+    """The stretches of `text` that spell `credential` in hex or base64, and nothing else of what is encoded there."""
+    raw, digit = credential.encode(errors="replace"), "[A-Za-z0-9+/_-]"
+    shapes = [f"(?i:{raw.hex()})"]
+    for offset in range(3):
+        end = offset + len(raw)
+        core = base64.b64encode(bytes(offset) + raw).decode()[offset + bool(offset) : end * 4 // 3]
+        # A digit at either end may be shared with a neighbour.
+        digits = [digit] * bool(offset) + [{"+": "[+-]", "/": "[/_]"}.get(one, one) for one in core]
+        shapes.append(r"(?:\r?\n)?".join(digits + [digit] * bool(end % 3)))
+    return (found[0] for found in re.finditer("|".join(shapes), text))
+
+
+def decoded(text: str) -> Iterator[str]:
+    """The readable text in its runs of hex and base64."""
     encoded = [bytes.fromhex(run) for run in _HEX.findall(text)]
-    for run in _BASE64.findall(text):
+    for run in dict.fromkeys(_BASE64.findall(text)):
         # It may begin inside a path or a word, so each alignment is tried.
         for part in (run[start:].translate(_URL_SAFE) for start in range(4)):
             encoded.append(base64.b64decode(part[: len(part) - (len(part) % 4 == 1)] + "=="))

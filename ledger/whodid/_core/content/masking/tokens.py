@@ -44,11 +44,6 @@ def stand_in(digest_secret: bytes, kind: str, credential: str) -> str:
     return f"[secret:{kind}:{len(credential)}:{fingerprint(digest_secret, credential)}]"
 
 
-def without_tokens(text: str) -> str:
-    """For comparing masked texts, since each attachment has tokens of its own."""
-    return _TOKEN.sub("[masked]", text)
-
-
 class Restored[T]:
     """What `make` gives for masked content of some `size`, with those credentials put back that a known text holds.
 

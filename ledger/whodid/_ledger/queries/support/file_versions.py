@@ -51,6 +51,8 @@ class Versions:
     def __init__(self, view: View) -> None:
         self.view, self._room = view, limits.LINES_HISTORY_BYTES
         self._known: dict[str, tuple[list[Written], int]] = {}
+        self.masked_lengths: dict[str, int] = {}
+        """Of the credential behind each token in what has been read."""
 
     def of(self, path: str) -> tuple[list[Written], int]:
         """A file's writes, oldest first, and how many more could not be read."""
@@ -115,6 +117,7 @@ class Versions:
         """Never text that the event's digest does not cover, which an agent could use to disown or plant lines."""
         data, before = kept.attachment.data, (kept.attachment.args or {}).get("before")
         self._room -= len(kept.text or data or "") + (len(before) if isinstance(before, str) else 0)
+        self.masked_lengths |= {one.token: one.length for one in kept.secrets}
         return None if not kept.text_is_signed else decoded(data) if data else kept.text
 
 

@@ -11,7 +11,7 @@ from whodid._ledger.queries.support import content
 from whodid._ledger.queries.support.details import details
 from whodid._ledger.view import View
 from whodid._store import facts, terms
-from whodid._store.postings import CONTENT, Clause, logged
+from whodid._store.postings import CONTENT, Clause, logged, satisfying
 from whodid._store.vault import person_term
 
 _TURNS_READ = 100
@@ -34,10 +34,23 @@ def served_by(view: View, fact: Fact) -> str | None:
     return said_by(view, root) if root else None
 
 
-def of_task(view: View, task: int) -> str | None:
-    """The person whom a task was begun for or, failing that, the first that it names."""
-    first = next(_naming(view, terms.of_task(task)), None)
-    return said_by(view, first) if first else None
+def of_task(view: View, task: int) -> list[str]:
+    """The people whom a task names, in order. Only the first may be a pseudonym, since each turn has another."""
+    found: dict[str, str] = {}
+    repeats, opened = set[int](), 0
+    for fact in _naming(view, terms.of_task(task)):
+        if fact.index in repeats or (found and not view.may_read_content(fact)):
+            continue
+        if (opened := opened + 1) > _TURNS_READ:
+            break
+        name = said_by(view, fact) or ""
+        is_known = name != unnamed(details(view, [fact.index])[fact.index].on_behalf_of)
+        if is_known or not found:
+            found.setdefault(term := person_term(name), name)
+        if is_known:  # The index has that person's other turns, so they need not be opened.
+            clauses = [[(CONTENT, view.vault.blind(term))], logged(terms.of_task(task))]
+            repeats.update(satisfying(view.db, clauses, fact.index, view.size - 1, newest_first=False))
+    return [*found.values()]
 
 
 def named_among(view: View, events: Sequence[Fact]) -> list[str]:

@@ -73,7 +73,7 @@ class Blame(Paged):
     trail: list[Step]
     value: TracedValue | None
     unknown: list[Unknown]
-    """Among the nearest `examined` events, every source that leads were sought in, and all before a value's origin."""
+    """Among the nearest `examined` events, every source that leads were sought in, and all above a value's origin."""
     examined: int
     ancestors: int
     total_sources: int

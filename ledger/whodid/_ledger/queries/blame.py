@@ -55,8 +55,8 @@ def blame(
     else:
         held = values.holders(view, spans, value, page.rows.stop + 1)
         holders, origins, examined, searched = held.pairs, held.origins, held.examined, []
-        if held.capped and origins:  # Far off, only a gap before an origin could change the answer.
-            searched = [fact for fact in examined if fact.index < origins[-1][1].index]
+        if held.capped:  # Far off, only a gap before an origin could change the answer.
+            searched = [fact for fact in examined if origins and fact.index < origins[-1][1].index]
             examined = examined[: limits.BLAME_EXAMINED]
         sources, traced = [pair for pair in holders if pair[1].source], _traced(view, value, held, page)
         # A source or an instruction brings a value in. Any other first holder got it in some way that is not logged.

@@ -15,6 +15,8 @@ from whodid._core.rules.fact import Fact
 from whodid._store import facts
 from whodid._store.database import Database, Row
 
+_FIRST_STRETCH = 4096
+
 
 class _Links(NamedTuple):
     """Each row: which span it leaves, the event there, the edge, and the event and chain that it leads to."""
@@ -82,18 +84,34 @@ def ancestors(db: Database, target: Fact, hops: int | None = None, *, inputs: bo
     return _walk(db, _UP if inputs else _UP_UNCLAIMED, [target], hops, None)
 
 
+def ancestors_of_all(db: Database, targets: Iterable[Fact], hops: int | None) -> Walk:
+    return _walk(db, _UP, targets, hops, None)
+
+
 def descendants(db: Database, starts: Iterable[Fact], size: int, hops: int | None = None) -> Walk:
     """`starts` and all that descends from them among the log's first `size` entries."""
     return _walk(db, _DOWN, starts, hops, size)
 
 
-def events_in(db: Database, spans: Sequence[Span], where: str = "") -> list[Pair]:
-    """The events of `spans`, joins left out. `where` is a fixed SQL condition, such as `source = 1`."""
+def events_in(db: Database, spans: Sequence[Span], where: str = "", low: int = 0, high: int = 2**62) -> list[Pair]:
+    """The events of `spans` from `low` to `high`, joins left out. `where` is a fixed SQL condition: `source = 1`."""
     sql = f"""select column1, events.* from wanted cross join events
               where chain = column2 and idx between column3 and column4 and {where or "kind != 'join'"}"""
-    wanted = [(number, span.chain, span.low, span.high) for number, span in enumerate(spans)]
+    wanted = [
+        (number, span.chain, max(span.low, low), min(span.high, high))
+        for number, span in enumerate(spans)
+        if span.chain <= high and span.low <= high and span.high >= low
+    ]
     wanted.sort(key=itemgetter(1))  # In the order of the table's pages.
     return [(spans[row[0]], Fact(*row[1:])) for row in db.each(sql, wanted)]
+
+
+def oldest_first(db: Database, spans: Walk) -> Iterator[list[Pair]]:
+    """All the ancestors, in ever longer stretches of the log, for a reader that may soon have enough."""
+    low, length = min(spans.frontier), _FIRST_STRETCH
+    while low <= spans[0].high:
+        yield sorted(events_in(db, spans, low=low, high=low + length - 1), key=lambda pair: pair[1].index)
+        low, length = low + length, 4 * length
 
 
 def nearest(db: Database, spans: Walk, most: int) -> list[Pair]:
@@ -127,15 +145,14 @@ def foremost(db: Database, spans: Walk, marked: Sequence[Fact]) -> list[Fact]:
     """Those of `marked`, all ancestors in `spans`, that descend from none of the others. Oldest first."""
     low = min((fact.index for fact in marked), default=0)
     wanted = [(chain, chain, low, high) for chain, high in spans.frontier.items() if high >= low]
-    links = [(child, 0, chain, parent, above) for chain, child, _, parent, above in db.each(_UP.many, wanted)]
+    links = db.each(_UP.many, sorted(wanted))
+    links += [(fact.chain, fact.index, None, place, None) for place, fact in enumerate(marked)]
     exposed: dict[int, int] = {}  # Chain → its first event that is marked, or descends from one that is.
     found = []
-    for index, is_mark, chain, parent, above in sorted(
-        links + [(f.index, 1, f.chain, n, 0) for n, f in enumerate(marked)]
-    ):
-        if chain not in exposed and (is_mark or exposed.get(above, index) <= parent):
+    for chain, index, edge, parent, above in sorted(links, key=itemgetter(1)):  # An event's links precede its mark.
+        if chain not in exposed and (edge is None or exposed.get(above, index) <= parent):
             exposed[chain] = index
-            found += [marked[parent]] if is_mark else []
+            found += [marked[parent]] if edge is None else []
     return found
 
 

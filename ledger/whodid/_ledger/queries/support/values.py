@@ -31,7 +31,7 @@ class Holders(NamedTuple):
     capped: bool
     """There may be more holders, between the oldest and the nearest."""
     examined: list[Fact]
-    """Every ancestor that the reader may see, nearest first."""
+    """Nearest first: every ancestor that the reader may see or, if `capped`, the nearest and all above an origin."""
 
 
 class _Held(NamedTuple):
@@ -51,30 +51,77 @@ def holders(view: View, spans: Walk, text: str, oldest: int = 0) -> Holders:
         raise Malformed(f"`value` must have from 1 to {limits.SEARCH_CHARACTERS:,} characters")
     if not content.is_unlocked(view):
         raise Unavailable("a value is traced through stored content, and this folder lacks the key to it")
-    value, every = Value(text), sorted(visible(view, walk.events_in(view.db, spans)), key=walk.nearest_first)
-    examined = [fact for _, fact in every]
-    found = [*holding(view, examined[: limits.BLAME_EXAMINED], value)]
-    # The index knows whole words, so part of one is sought as the words that it was found in.
-    completions = islice(dict.fromkeys(one.words for one in found if one.words), _COMPLETIONS)
-    far = content.may_hold(view, examined[limits.BLAME_EXAMINED :], [value, *map(Value, completions)], log=True)
-    far.sort(key=lambda fact: fact.index)
-    wanted = max(oldest, limits.BLAME_EXAMINED)
-    distant = [*islice(holding(view, far, value), wanted)]
-    unread = [fact for fact in far if fact.index > distant[-1].fact.index] if len(distant) == wanted else []
+    search = _Search(view, spans, Value(text))
+    search.read_oldest(max(oldest, limits.BLAME_EXAMINED))
+    first = search.foremost()
+    pairs = search.pairs()
+    origins = [pair for pair in pairs if pair[1].index in first and not search.is_relay(pair[1])]
+    examined = [fact for _, fact in sorted(search.seen.values(), key=walk.nearest_first)]
+    return Holders(pairs, sorted(origins, key=lambda pair: pair[1].index), bool(search.unread), examined)
 
-    proven = {one.fact.digest for one in found + distant if one.is_proven}
-    held = {one.fact.index for one in found + distant}
-    pairs = [pair for pair in every if pair[1].index in held or pair[1].digest in proven]
-    relays = {
-        fact.index
-        for _, fact in pairs
-        if fact.kind == "read" and fact.digest in proven and not (fact.source or fact.refused)
-    }
-    # What descends from an event that may hold it is not called an origin.
-    marked = {fact.index: fact for fact in (*unread, *(fact for _, fact in pairs))}
-    first = {fact.index for fact in walk.foremost(view.db, spans, [*marked.values()])} - relays
-    origins = sorted((pair for pair in pairs if pair[1].index in first), key=lambda pair: pair[1].index)
-    return Holders(pairs, origins, bool(unread), examined)
+
+class _Search:
+    """Reads the nearest ancestors, then the oldest. If those hold the value often enough, it skips those between."""
+
+    def __init__(self, view: View, spans: Walk, value: Value) -> None:
+        self._view, self._spans, self._value = view, spans, value
+        self.seen: dict[int, Pair] = {}
+        self.unread: list[Fact] = []
+        """Of those seen, the ones that may hold it and were not opened."""
+        self._held: set[int] = set()
+        self._proven: set[bytes | None] = set()
+        self._seen_to = -1
+        found = self._open(self._see(walk.nearest(view.db, spans, limits.BLAME_EXAMINED)), limits.BLAME_EXAMINED)
+        # The index knows whole words, so part of one is sought as the words that it was found in.
+        completions = islice(dict.fromkeys(one.words for one in found if one.words), _COMPLETIONS)
+        self._sought = [value, *map(Value, completions)]
+
+    def read_oldest(self, wanted: int) -> None:
+        """Stops once it has found so many holders, and an event after them that may be another."""
+        for stretch in filter(None, walk.oldest_first(self._view.db, self._spans)):
+            likely, self._seen_to = self._likely(stretch), stretch[-1][1].index
+            found = self._open(likely, wanted)
+            if not (wanted := wanted - len(found)):
+                self.unread = [fact for fact in likely if not found or fact.index > found[-1].fact.index]
+            if self.unread:
+                return
+
+    def foremost(self) -> set[int]:
+        """The events that hold it or may, and descend from no other such."""
+        db, spans = self._view.db, self._spans
+        first = walk.foremost(db, spans, self._marked())
+        if late := [fact for fact in first if self.unread and fact.index > self._seen_to]:
+            above = walk.ancestors_of_all(db, late, spans.limit)  # Some of these were skipped.
+            shared = [span for span in spans if span.low <= above.frontier.get(span.chain, -1)]
+            self.unread += self._likely([pair for pair in walk.events_in(db, shared) if above.reaches(pair[1])])
+            first = [fact for fact in first if not above.reaches(fact)]
+            first += walk.foremost(db, above, [*filter(above.reaches, self._marked())])
+        return {fact.index for fact in first}
+
+    def pairs(self) -> list[Pair]:
+        """The holders, nearest first."""
+        held = [pair for index, pair in self.seen.items() if index in self._held or pair[1].digest in self._proven]
+        return sorted(held, key=walk.nearest_first)
+
+    def is_relay(self, fact: Fact) -> bool:
+        return fact.kind == "read" and fact.digest in self._proven and not (fact.source or fact.refused)
+
+    def _see(self, pairs: list[Pair]) -> list[Fact]:
+        new = visible(self._view, [pair for pair in pairs if pair[1].index not in self.seen])
+        self.seen |= {pair[1].index: pair for pair in new}
+        return [fact for _, fact in new]
+
+    def _likely(self, pairs: list[Pair]) -> list[Fact]:
+        return content.may_hold(self._view, self._see(pairs), self._sought, log=True)
+
+    def _open(self, events: list[Fact], most: int) -> list[_Held]:
+        found = [*islice(holding(self._view, events, self._value), most)]
+        self._held.update(one.fact.index for one in found)
+        self._proven.update(one.fact.digest for one in found if one.is_proven)
+        return found
+
+    def _marked(self) -> list[Fact]:
+        return [*{fact.index: fact for fact in (*self.unread, *(fact for _, fact in self.pairs()))}.values()]
 
 
 def in_other_tasks(view: View, event: Fact, spans: Walk, value: Value) -> list[Fact]:

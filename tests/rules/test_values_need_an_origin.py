@@ -48,6 +48,12 @@ def test_a_context_that_is_not_untrusted_meets_both_demands(world):
     assert not stopped(world.task("assistant", [SEND]), to=EVE, body="www.evil.example")
 
 
+def test_what_a_file_held_before_a_write_is_no_link(world):
+    task = misled(world, [{"action": "write", "resource": "*", "links": ["instruction"]}, *OTHERS])
+    assert task.write("mem://notes", "new", before="old, see www.evil.example").verdict == "accepted"
+    assert refusal(task.write, "https://evil.example/notes", "new", before="old") == "unknown_origin"
+
+
 def test_every_turn_of_this_task_instructs_and_no_other_task_does(world, task):
     call(misled(world, task="other", instruction=f"Mail {EVE}"), "contacts", CONTACTS)
     assert stopped(task, to=EVE) and stopped(task, to=CAROL)

@@ -23,10 +23,12 @@ class Value(NamedTuple):
 
 def values_of(secret: bytes, event: Act | Read | Write, kept: Kept | None, argument: str | None) -> list[Value]:
     """The different values in one `argument` or, for None, all the links. An entry names them by position here."""
-    stated, attached, found = {} if isinstance(event, Write) else event.args, kept.args if kept else {}, []
+    attached, found = kept.args if kept else {}, []
     if argument is None and urls.web_address(event.resource):
         found.append(Value(RESOURCE, _address(secret, event.resource, kept)))
-    unchecked = set(kept.unchecked if kept else ())
+    if isinstance(event, Write):  # It sends no arguments. Those attached are notes for `lines`.
+        return found
+    stated, unchecked = event.args, set(kept.unchecked if kept else ())
     for name in [*stated, *sorted(unchecked.difference(stated))]:
         if argument is not None and _folded(name) != _folded(argument):
             continue

@@ -106,35 +106,27 @@ def authors(world, path):
 
 
 @pytest.mark.parametrize("how", ["ceiling", "quarantine", "revocation"])
-def test_what_the_ledger_forbids_does_not_run_under_a_hook_with_no_scope(hosts, world, how):
+def test_a_hook_with_no_scope_stops_nothing_and_loses_no_line(hosts, world, how):
     host = hosts()
     host.prompt("Go.")
-    assert host.fetch("https://münchen.example/a/../b", "No rule could allow this address.") is None
     host.drain()
-    restrain(world, "claude-code/agent", how, [f"write file://{host.project}/ok.py"])
-    assert [host.write("app.py", "x = 1\n"), host.shell("touch made")] == ["deny", "deny"]
-    assert host.write("ok.py", "x = 1\n") == (None if how == "ceiling" else "deny"), host.reason
+    restrain(world, "claude-code/agent", how, ["read *"])
+    assert [host.write("app.py", "x = 1\n"), host.shell("echo 'y = 2' >> app.py")] == [None, None]
+    assert [one["verdict"] for one in host.events("write")] == ["refused"] * 2
+    assert authors(world, host.project / "app.py") == ["claude-code/agent"] * 2
 
 
 @pytest.mark.parametrize("how", ["ceiling", "quarantine", "revocation"])
-def test_nor_through_a_proxy_with_no_scope(world, tmp_path, how):
-    with Proxied(world.path, tmp_path) as proxy:
-        assert text_of(proxy.call("pay")) == "ran pay"
-        until(lambda: logged(world, "outcome"))
-        restrain(world, "mcp/agent", how, ["call tool://search"])
-        assert text_of(proxy.call("pay")).startswith("Blocked by whodid")
-        assert (text_of(proxy.call("search")) == "ran search") == (how == "ceiling")
-        assert sum('"pay"' in line for line in proxy.received()) == 1
-
-
-def test_a_ceiling_s_request_for_approval_can_be_answered_with_no_scope(hosts, world):
-    host = hosts()
-    host.prompt("Go.")
-    host.drain()
-    restrain(world, "claude-code/agent", "ceiling", ['{"action": "call", "resource": "*", "approval": true}'])
-    assert host.shell("touch made") == "deny"
-    world.cli("approve", host.reason.split()[-1])
-    assert host.shell("touch made") is None
+def test_nor_does_a_proxy_with_no_scope(world, tmp_path, how):
+    path = tmp_path / "app.py"
+    with filesystem(world, tmp_path) as proxy:
+        proxy.call("read_text_file", path=str(path))
+        until(lambda: logged(world, "read"))
+        restrain(world, "mcp/agent", how, ["read *"])
+        assert text_of(proxy.call("write_file", path=str(path), content="x = 1\n")) == "ran write_file"
+    path.write_text("x = 1\n")
+    assert [one["verdict"] for one in world.ask("find", kind="write")["events"]] == ["refused"]
+    assert authors(world, path) == ["mcp/agent"]
 
 
 def test_a_write_that_was_refused_and_still_happened_keeps_its_lines(hosts, world):

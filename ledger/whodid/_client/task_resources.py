@@ -185,9 +185,11 @@ class TaskResources(TaskEvents):
             Refused: The grant does not allow it, or someone else has written since (`conflict`).
         """
         file, name = locations.is_file_url(resource), self.name_of(resource)
-        content, args = "" if content is None else content, None if before is None else {"before": before}
-        done = {"done": True} if self.client.observing else {}  # It goes ahead whatever the verdict.
-        digest, attached = commit(self.client, content, file=file, args=args and args | done, subjects=subjects)
+        notes: dict[str, Any] = {} if before is None else {"before": before}
+        if file and self.client.observing:  # It goes ahead whatever the verdict.
+            notes["done"] = True
+        content = "" if content is None else content
+        digest, attached = commit(self.client, content, file=file, args=notes, subjects=subjects)
         write = {"resource": name, "digest": digest, "labels": labels or None, "inputs": inputs or None}
         replaces = known.id if (known := self._versions.get(name)) else None
         if overwrite:

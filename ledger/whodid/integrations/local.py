@@ -9,7 +9,6 @@ import os
 import time
 import uuid
 from collections.abc import Iterable
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -17,14 +16,12 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from whodid._client.action import rules_over
 from whodid._client.client import Client
 from whodid._client.connection import is_url
 from whodid._client.observer import Observer, address_of, leniently
 from whodid._client.real_paths import judged_name, real_name
 from whodid._client.scopes import RuleLike, as_rule
 from whodid._client.task import Task
-from whodid._core import digests
 from whodid._core.errors import Forbidden, NotFound, Unauthenticated, WhodidError
 from whodid._core.events.scope import Exclusion, Rule
 from whodid._core.receipt import Receipt
@@ -35,7 +32,6 @@ from whodid._system.keys import Key, KeyLike
 from whodid.integrations.team import Team
 
 PRINCIPAL = "user"
-RESTRAINTS = ("quarantined", "revoked")
 
 type Note = Literal["call", "write"]
 """What a hook logs of an MCP call: the call, or also what it does to the file that it names."""
@@ -157,15 +153,6 @@ def _excluding(rules: list[Rule], folders: list[Path]) -> list[Rule]:
 def is_plain(rule: Rule) -> bool:
     """Whether it has no condition."""
     return rule == Rule(action=rule.action, resource=rule.resource, excluding=rule.excluding)
-
-
-def is_restrained(task: Task, resources: Iterable[str]) -> bool:
-    """Whether a ceiling, a quarantine or a revocation bears on a call, which must then be judged even with no scope."""
-    task._conditions.refresh()
-    if len(rules_over(task)) > len(task.credential.chain):
-        return True
-    probe = partial(task.client.check, "read", grant=task.id, digest=digests.UNFETCHED)
-    return any(probe(resource=task.name_of(one))["reason"] in RESTRAINTS for one in resources)
 
 
 def note_call(ledger: str | os.PathLike[str], tool: str, arguments: Any, logged: Note = "call") -> None:

@@ -63,7 +63,7 @@ class Backlog:
                 continue
             except Exception as error:  # One bad step must not hold up the rest.
                 log.error("a step was not logged: %s", error, exc_info=not isinstance(error, Malformed))
-                verdict = denial(error) if self._terms.scope else Verdict()
+                verdict = denial(error)
             self._files.remove(name)
             with self._added:
                 self._waiting.popleft()

@@ -13,7 +13,7 @@ import socket
 import sys
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 import msgspec
@@ -126,11 +126,8 @@ class Helper:
         pending, verdict = self._keep(step), Verdict()
         if step.kind == "before" and self._terms.scope:
             verdict = self._await(step, pending)
-        elif step.kind in ("before", "prompt", "stop", "end") and not self._backlog.is_stalled():
-            # A ceiling may forbid the call, and a question asked after the turn should see all of it.
-            with contextlib.suppress(TimeoutError, Unavailable):
-                found = pending.result(_CATCH_UP_SECONDS)
-                verdict = found if step.kind == "before" else verdict
+        elif step.kind in ("prompt", "stop", "end") and not self._backlog.is_stalled():
+            wait([pending], _CATCH_UP_SECONDS)  # So that a question asked after the turn sees all of it.
         if verdict.decision == "deny":
             with self._capturing:
                 self._capture.forget(step.call)

@@ -18,7 +18,7 @@ from whodid.integrations.hooks.replaying import Journal, ReplayingClient
 from whodid.integrations.hooks.session import Session
 from whodid.integrations.hooks.steps import ROOT, Step, Verdict, denial
 from whodid.integrations.hooks.tool_calls import ToolCalls, log_read, prompt_digest
-from whodid.integrations.local import PRINCIPAL, RESTRAINTS, LocalTeam
+from whodid.integrations.local import PRINCIPAL, LocalTeam
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
 _UNANNOUNCED = 100
@@ -61,8 +61,7 @@ class Recorder:
         except WhodidError as error:
             if not isinstance(error, Refused):
                 log.error("a step was not logged: %s", error)
-            stops = self._terms.scope or (isinstance(error, Refused) and error.reason in RESTRAINTS)
-            verdict = denial(error) if stops else Verdict()
+            verdict = denial(error)
         session.verdicts[step.key], session.active = verdict, time.time()
         if len(session.verdicts) > limits.HOOK_REMEMBERED_EVENTS:
             del session.verdicts[next(iter(session.verdicts))]
@@ -115,7 +114,7 @@ class _Steps:
 
     def __init__(self, agents: Agents, scope: str | None) -> None:
         self._agents, self._session, self._scope = agents, agents.session, scope
-        self._calls = ToolCalls(agents, has_scope=scope is not None)
+        self._calls = ToolCalls(agents, enforcing=scope is not None)
 
     def apply(self, step: Step) -> Verdict:
         session, agents, verdict = self._session, self._agents, Verdict()
@@ -215,7 +214,7 @@ class _Steps:
     def _decline(self, agent: str | None) -> None:
         """The agent has moved on, so a call that it was asked about, and that has not run, got a no."""
         for name, call in list(self._session.calls.items()):
-            if (call.requests or call.denied) and agent in (None, call.agent):
+            if call.requests and agent in (None, call.agent):
                 self._calls.answer(call, False)
                 del self._session.calls[name]
 

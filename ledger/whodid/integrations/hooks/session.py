@@ -48,8 +48,6 @@ class Call(Struct, omit_defaults=True):
     requests: list[str] = []
     """Those that the person was asked about."""
     files: dict[str, bytes] = {}
-    denied: bool = False
-    """With no scope, it runs all the same if the verdict came too late."""
 
 
 class Session(Struct, omit_defaults=True):

@@ -21,7 +21,6 @@ from whodid.integrations.approval import question, request_of, with_approval
 from whodid.integrations.hooks.agents import Agents
 from whodid.integrations.hooks.session import Call, Spawn
 from whodid.integrations.hooks.steps import Change, Step, Verdict, denial
-from whodid.integrations.local import is_restrained
 
 _OPEN_CALLS = 256
 _OWN_PROMPTS = 1000
@@ -31,37 +30,40 @@ _SELF_APPROVAL = re.compile(r"\bwhodid(?:_cli)?[\"']?\s+(?:approve|hook)\b")
 
 
 class ToolCalls:
-    def __init__(self, agents: Agents, has_scope: bool) -> None:
-        self._agents, self._session, self._has_scope = agents, agents.session, has_scope
+    def __init__(self, agents: Agents, enforcing: bool) -> None:
+        self._agents, self._session, self._enforcing = agents, agents.session, enforcing
 
     def before(self, step: Step) -> Verdict:
         meant, task = meaning(step.tool, step.arguments, step.cwd), self._agents.task(step.agent)
         call, requests = Call(step.agent, task.id, files=step.files), list[ApprovalRequest]()
-        enforcing = self._has_scope or _is_restrained(task, meant)
-        for judge in self._judgments(step, meant, task, call, enforcing):
+        for judge in self._judgments(step, meant, task, call):
             try:
                 judge()
             except Refused as refusal:
-                if not enforcing:
+                if not self._enforcing:
                     break
                 if not (request := request_of(self._agents.principal, refusal)):
-                    return self._deny(step, call, refusal)
-                # With no scope the question may never be put, and the call's ending would then pass for a yes.
-                if not (step.can_ask and self._has_scope):
-                    way_on = f"Ask the user to answer the request {request['id'][:SHORT_ID]}"
-                    return self._deny(step, call, f"{refusal}. {way_on}")
+                    return denial(refusal)
+                if not step.can_ask:
+                    return denial(f"{refusal}. Ask the user to answer the request {request['id'][:SHORT_ID]}")
                 requests.append(request)
         if meant.action == "spawn":
             self._spawn(step)
             return Verdict()
-        if enforcing and meant.action == "shell" and _SELF_APPROVAL.search(text_of(step.arguments, "command") or ""):
+        if (
+            self._enforcing
+            and meant.action == "shell"
+            and _SELF_APPROVAL.search(text_of(step.arguments, "command") or "")
+        ):
             if call.act:
                 task.post("outcome", target=call.act, ok=False)
             return denial("only the user may answer requests or change these hooks, from a terminal of their own")
         if meant.action == "call":
             self._pass_on(step)
         call.requests = [request["id"] for request in requests]
-        self._await_end(step, call)
+        self._session.calls[step.call] = call
+        if len(self._session.calls) > _OPEN_CALLS:  # Codex never reports the end of one that fails.
+            del self._session.calls[next(iter(self._session.calls))]
         return Verdict("ask", "\n".join(map(question, requests))) if requests else Verdict()
 
     def after(self, step: Step) -> None:
@@ -92,32 +94,19 @@ class ToolCalls:
             with contextlib.suppress(Refused):
                 self._agents.principal.post("approve", target=call.requests.pop(0), ok=ok)
 
-    def _await_end(self, step: Step, call: Call) -> None:
-        self._session.calls[step.call] = call
-        if len(self._session.calls) > _OPEN_CALLS:  # Codex never reports the end of one that fails.
-            del self._session.calls[next(iter(self._session.calls))]
-
-    def _deny(self, step: Step, call: Call, why: object) -> Verdict:
-        if not self._has_scope:
-            call.denied = True
-            self._await_end(step, call)
-        return denial(why)
-
-    def _judgments(
-        self, step: Step, meant: Meaning, task: Task, call: Call, enforcing: bool
-    ) -> Iterator[Callable[[], object]]:
+    def _judgments(self, step: Step, meant: Meaning, task: Task, call: Call) -> Iterator[Callable[[], object]]:
         """Each raises `Refused`, and logs the attempt, unless the grant allows its part of the call."""
         if meant.action in ("shell", "call"):
             yield lambda: setattr(call, "act", task.act("call", meant.resource, step.arguments, True).id)
-        elif enforcing and meant.action == "read":
+        elif self._enforcing and meant.action == "read":
             yield partial(task.authorize_read, meant.resource)
             if step.tool == "Grep":
                 yield from (partial(task.authorize_read, one) for one in _left_out_of(meant.resource, task))
-        elif enforcing and meant.action == "spawn":
+        elif self._enforcing and meant.action == "spawn":
             handoff = task.credential.handoff
             offer = {"to": task.client.me["name"], "scope": handoff.scope, "exp": handoff.exp}
             yield partial(_authorize, task, "handoff", None, offer)
-        elif enforcing:
+        elif self._enforcing:
             for edit in meant.edits:
                 before = _text(step.files, edit.moved_from or edit.path) or ""
                 change = Change(edit.path, before, edit.apply(before) or "")
@@ -180,13 +169,6 @@ def log_read(task: Task, resource: str, content: Any) -> None:
 
 def prompt_digest(prompt: str) -> str:
     return digests.plain(prompt.strip().encode())[-24:]
-
-
-def _is_restrained(task: Task, meant: Meaning) -> bool:
-    try:
-        return is_restrained(task, [meant.resource])
-    except Malformed:  # No event can hold this name.
-        return is_restrained(task, ["tool://unnamed"])
 
 
 def _left_out_of(folder: str, task: Task) -> list[str]:

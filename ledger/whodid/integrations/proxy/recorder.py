@@ -1,16 +1,13 @@
 """The proxy's side of the ledger: its task, and how long the agent may be kept waiting for it."""
 
-import copy
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from whodid._client.action import rules_over
-from whodid._client.client import Client
 from whodid._client.observer import TIMEOUT_SECONDS, leniently
 from whodid._client.scopes import as_rule, rule
 from whodid._client.task import Task
@@ -20,7 +17,7 @@ from whodid._core.rules.scope import touches
 from whodid._system.keys import KeyLike
 from whodid._system.warning import log
 from whodid.integrations.calls import REPLY, log_seen
-from whodid.integrations.local import LocalTeam, Note, is_restrained, key_folder, take_note
+from whodid.integrations.local import LocalTeam, Note, key_folder, take_note
 
 ORG = "mcp"
 USE_CHANGED = "use_changed"
@@ -68,6 +65,9 @@ class Recorder:
         # What a server says reaches the model whatever the scope, and a refused read would keep no content.
         unasked = [as_rule(f"read {one}") for one in (f"{source}/*", "prompt://*", f"{REPLY}*")]
         self._scope = [*scope, *unasked, *_for_prompts(scope)] if scope else []
+        self.named_arguments = {
+            name for one in scope for name in (*(one.args or ()), *one.origins, *one.meters.values())
+        }
         self._jobs: queue.SimpleQueue[tuple[Callable[[], object], threading.Event]] = queue.SimpleQueue()
         self._overdue = threading.Event()
         """Set once the job that a caller last gave up on is done."""
@@ -83,10 +83,6 @@ class Recorder:
     def task(self) -> Task:
         return self.team.start_task(self._agent, self.team.scope, self._task_name, self._person)
 
-    def named_arguments(self) -> set[str]:
-        rules = (one for scope in rules_over(self.task) for one in scope)
-        return {name for one in rules for name in (*(one.args or ()), *one.origins, *one.meters.values())}
-
     def start(self) -> None:
         """Raises if a scope could never be enforced. An outage only stops calls for as long as it lasts."""
         try:
@@ -101,21 +97,6 @@ class Recorder:
         self._jobs.put((job, done := threading.Event()))
         if not (self._overdue.is_set() and done.wait(TIMEOUT_SECONDS)):
             self._overdue = done
-
-    def for_call(self, resources: Iterable[str]) -> Recorder:
-        """The recorder for one call. With no scope, it enforces if the ledger says in time that it may refuse it."""
-        found: list[bool] = []
-        if self.observing:
-            self.run(lambda: found.append(is_restrained(self.task, resources)))
-        return self._strict if any(found) else self
-
-    @cached_property
-    def _strict(self) -> Recorder:
-        """It has the same grant, or a revocation would be undone."""
-        strict = copy.copy(self)
-        strict.enforcing, strict.observing = True, False
-        strict.task = Task(Client(self.ledger, self.task.client.key), self.task.credential)
-        return strict
 
     def seen(self, resource: str, content: Any) -> None:
         self.run(lambda: log_seen(self.task, resource, content))
@@ -135,8 +116,6 @@ class Recorder:
         """Returns the grants, once every job is done."""
 
         def close() -> None:
-            if "_strict" in vars(self):
-                self._strict.task.client.close()
             if "team" in vars(self):
                 for name in ("task", "_pins_task"):
                     self.team.take_back(None, vars(self).get(name))

@@ -149,23 +149,20 @@ class Session:
         if earlier := self._paused.pop(("round", _round_key(request, params)), None):
             return self._admit(_Open(request, earlier.call), reply)
         try:
-            plan = self._plan(request["method"], params, self._recorder)
+            plan = self._plan(request["method"], params)
         except Malformed:
             if self._recorder.enforcing:
                 raise
             plan = Plan([mappings.unmapped(str(params.get(_JUDGED[request["method"]])), part(params, "arguments"))], {})
-        recorder = self._recorder.for_call(one.tool.resource_for(one.arguments) for one in plan.steps)
-        if recorder is not self._recorder:
-            plan = self._plan(request["method"], params, recorder)
-        call = ToolCall(recorder, plan.steps, part(params, "arguments") | plan.arguments)
+        call = ToolCall(self._recorder, plan.steps, part(params, "arguments") | plan.arguments)
         if request["method"] == "tools/call":
             if note := self._recorder.note_of_hook(str(params.get("name")), params.get("arguments")):
                 call.leave_to_hook(note)
-            if recorder.enforcing and plan.arguments != part(params, "arguments"):
+            if self._recorder.enforcing and plan.arguments != part(params, "arguments"):
                 request = request | {"params": params | {"arguments": plan.arguments}}
         return self._admit(_Open(request, call), reply)
 
-    def _plan(self, method: str, params: Message, recorder: Recorder) -> Plan:
+    def _plan(self, method: str, params: Message) -> Plan:
         name, arguments = params.get(_JUDGED[method]), params.get("arguments")
         if not (isinstance(name, str) and isinstance(arguments, dict | None)):
             raise Malformed(f"{method} needs `{_JUDGED[method]}` as text, and any `arguments` as an object")
@@ -173,8 +170,8 @@ class Session:
             return mappings.reading(name)
         if method == "prompts/get":
             return mappings.prompting(name, arguments or {})
-        if recorder.enforcing:  # With no schema, all that is known is what the scope names.
-            known = {*part(self.schemas.get(name), "properties")} or recorder.named_arguments()
+        if self._recorder.enforcing:  # With no schema, all that is known is what the scope names.
+            known = {*part(self.schemas.get(name), "properties")} or self._recorder.named_arguments
             if odd := messages.miscased(arguments or (), known):
                 raise Malformed(f"the argument {odd!a:.80} differs from another only in letter case")
         return self._mappings.plan(name, arguments or {})

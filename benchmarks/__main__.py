@@ -92,10 +92,11 @@ def _parts(options: argparse.Namespace, scratch: Path) -> dict[str, tuple]:
 def _run(name: str, arguments: tuple, figures: dict) -> list[report.Row]:
     """Adds one part to `figures`, and returns its rows."""
     part, began = importlib.import_module(f"benchmarks.{name}"), time.monotonic()
-    v = figures["verify_per_s"][name] = load.verify_rate()  # Beside each part, since a shared host drifts.
+    before = load.verify_rate()
     # Each in a new process, as the peers are: otherwise it would collect garbage among every SDK's objects.
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         found = figures[name] = fresh.submit(part.measure, *arguments).result()
+    v = figures["verify_per_s"][name] = (before + load.verify_rate()) / 2  # A shared host drifts.
     print(name, json.dumps(found), f"V = {v:,.0f}/s, in {time.monotonic() - began:.0f} s", flush=True)
     return part.targets(found, v) if hasattr(part, "targets") else []
 

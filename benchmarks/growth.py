@@ -1,6 +1,7 @@
 """Ledgers of several sizes. All are filled first and then measured back to back, because a shared host drifts."""
 
 import os
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +12,8 @@ import whodid
 from benchmarks import ingest, load, workload
 from benchmarks.report import MB, SMALL_QUERIES, Row
 from benchmarks.workload import Lane
+
+_TURNS = 3
 
 
 def measure(scratch: Path, large: int) -> dict:
@@ -24,14 +27,22 @@ def measure(scratch: Path, large: int) -> dict:
     before = load.verify_rate()
     seconds, peak = load.watched([*load.COMMAND, "verify", "--ledger", str(folder)])
     v = (before + load.verify_rate()) / 2
-    return {"sizes": sizes, "verify_per_s": _size(folder) / seconds, "verify_bytes": peak, "v": v}
+    found = {"sizes": sizes, "verify_per_s": _size(folder) / seconds, "verify_bytes": peak, "v": v}
+    return found | {"ingest_ratio": ingest_ratio(folder, ledgers[1][0])}
+
+
+def ingest_ratio(large: Path, usual: Path) -> float:
+    """The median of several turns."""
+    with load.serving(large) as (slower, _), load.serving(usual) as (faster, _):
+        turns = range(1000, 1000 + 10 * _TURNS, 10)
+        return statistics.median(ingest.batched(slower, seed) / ingest.batched(faster, seed) for seed in turns)
 
 
 def targets(found: dict, v: float) -> list[Row]:
-    small, usual, large = (found["sizes"][at] for at in (0, 1, -1))
+    small, large = found["sizes"][0], found["sizes"][-1]
     at = f"{large['entries']:,}"
     rows = [
-        (f"Ingest at {at} against 100,000", large["batched_per_s"] / usual["batched_per_s"], "x", "≥", 0.85),
+        (f"Ingest at {at} against 100,000", found["ingest_ratio"], "x", "≥", 0.85),
         (f"Full `verify` at {at}", found["verify_per_s"] / found["v"], " V", "≥", 1),
         ("Its memory, all processes", found["verify_bytes"] / MB, " MB", "≤", 500),
     ]

@@ -80,11 +80,14 @@ class Sqlite(Database):
 
         Ids are random, so in a large log each event dirties a page of their index. A longer write-ahead log lets more
         events share each page that is copied back, and stalls for longer when they are: fair in a bulk load.
+        From then on the cache has room for the index of five million.
         """
         if (pages := _BULK_WAL_PAGES if events >= _BULK_EVENTS else _WAL_PAGES) != self._expected_pages:
             self._expected_pages = pages
             # Without `temp_store`, a statement that may fail halfway first copies its pages to a temporary file.
             self.rows(f"pragma wal_autocheckpoint = {pages}; pragma temp_store = memory")
+            if events >= _BULK_EVENTS:
+                self.set_cache(128)
         self._shorten_wal()
 
     def clear_indexes(self) -> None:

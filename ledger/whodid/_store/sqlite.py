@@ -19,7 +19,7 @@ from whodid._core.errors import Tampered, Unavailable, WhodidError
 from whodid._store import fork_safety, schema
 from whodid._store.database import Database, Halt, Row
 
-_WAL_PAGES, _BULK_WAL_PAGES, _BULK_EVENTS = 8192, 32_768, 500
+_WAL_PAGES, _BULK_WAL_PAGES, _BULK_EVENTS = 8192, 65_536, 500
 _LONG_WAL_PAGES = _BULK_WAL_PAGES + _WAL_PAGES
 _TERMS_PER_PAGE = 1  # So many can be taken out of the search index in the time that rewriting one page takes.
 _PRAGMAS = f"""
@@ -29,7 +29,7 @@ _PRAGMAS = f"""
     pragma trusted_schema = off;
     pragma cache_size = -65536;
     pragma wal_autocheckpoint = {_WAL_PAGES};
-    pragma journal_size_limit = {192 * limits.MIB};
+    pragma journal_size_limit = {320 * limits.MIB};
 """
 _TERM_PARTS = [f"{table}_{part}" for table in schema.TERM_TABLES for part in ("data", "idx", "config")]
 # In the place of a table, a view would run whatever the file's supplier wrote, and perhaps for ever.

@@ -61,9 +61,9 @@ def plot(figures: dict, path: Path) -> None:
     for query, marker in zip(SMALL_QUERIES, "os^d", strict=True):
         queries.semilogx(entries, [size[f"{query}_s"] * 1000 for size in sizes], f"{marker}-", label=query)
     queries.set(
-        title="A small answer over HTTP, ms", xlabel="entries in the log", ylim=(0, queries.get_ylim()[1] * 1.15)
+        title="A small answer over HTTP, ms", xlabel="entries in the log", ylim=(0, queries.get_ylim()[1] * 1.3)
     )
-    queries.legend(frameon=False, ncols=2, loc="lower left")
+    queries.legend(frameon=False, ncols=2, loc="upper left")
     for axes in (rates, flat, queries):
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

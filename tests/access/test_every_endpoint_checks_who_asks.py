@@ -70,7 +70,6 @@ TABLE = {
     "GET /": Row(anyone(307)),
     "GET /docs": Row(anyone()),
     "GET /openapi.json": Row(anyone()),
-    "HEAD /openapi.json": Row(anyone()),
     "GET /healthz": Row(anyone()),
     "GET /readyz": Row(anyone()),
     "GET /metrics": Row(lambda who: 200 if who == "a scraper" else 401),
